@@ -1,0 +1,70 @@
+//! The command line: a file for each command, holding its arguments and its `run`.
+
+mod check;
+mod demo;
+mod explain;
+mod mcp;
+mod pending;
+mod resolve;
+mod run;
+mod serve;
+mod simulate;
+mod status;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Gets an AI agent's model calls and tool calls through failure.
+#[derive(Debug, Parser)]
+#[command(name = "undaunted", bin_name = "undaunted", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run an agent behind a private proxy, and print what was recovered
+    Run(run::Args),
+    /// Serve the model proxy
+    Serve(serve::Args),
+    /// Wrap an MCP server with timeouts, retries, restarts and protection from double writes
+    Mcp(mcp::Args),
+    /// Show the same agent runs with and without Undaunted; needs no key or network
+    Demo(demo::Args),
+    /// Say how a saved response is classified, and why
+    Explain(explain::Args),
+    /// Validate the configuration, and print its routes, policy and delays
+    Check(check::Args),
+    /// Try a policy against outages, on virtual time
+    Simulate(simulate::Args),
+    /// Show gates and unknown writes
+    Status(status::Args),
+    /// List the writes whose outcome is unknown
+    Pending(pending::Args),
+    /// Record whether an unknown write happened
+    Resolve(resolve::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    /// Runs the command, and returns its exit code.
+    pub(crate) fn run(self) -> miette::Result<u8> {
+        match self.command {
+            Command::Run(args) => args.run(),
+            Command::Serve(args) => args.run(),
+            Command::Mcp(args) => args.run(),
+            Command::Demo(args) => args.run(),
+            Command::Explain(args) => args.run(),
+            Command::Check(args) => args.run(),
+            Command::Simulate(args) => args.run(),
+            Command::Status(args) => args.run(),
+            Command::Pending(args) => args.run(),
+            Command::Resolve(args) => args.run(),
+            Command::Completions { shell } => {
+                clap_complete::generate(shell, &mut Self::command(), "undaunted", &mut std::io::stdout());
+                Ok(0)
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! `undaunted serve`.
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {}
+
+impl Args {
+    pub(crate) fn run(self) -> miette::Result<u8> {
+        miette::bail!("`undaunted serve` is not built yet")
+    }
+}

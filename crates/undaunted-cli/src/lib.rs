@@ -1,0 +1,31 @@
+//! The `undaunted` command, as a library so that the Python wheel can carry it too.
+
+mod chaos;
+mod commands;
+mod config;
+mod demo;
+mod http_client;
+mod logging;
+mod mcp;
+mod proxy;
+mod simulate;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+/// Runs the command line, whose first word is the program's name, and returns its exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match commands::Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            // With the terminal gone, there is nobody left to tell.
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    cli.run().unwrap_or_else(|error| {
+        eprintln!("{error:?}");
+        1
+    })
+}

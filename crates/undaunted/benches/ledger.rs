@@ -1,0 +1,3 @@
+//! What a write costs.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! What a successful call costs.
+
+fn main() {}

@@ -1,0 +1,143 @@
+//! Every decision follows from a classified failure, so this is the engine's one input.
+//!
+//! A [`Failure`] is read from an error by [`Failure::from_error`], from an HTTP response by
+//! [`dialect`](crate::dialect), or made by hand. It is itself an error, so a tool can return one.
+
+mod chain;
+mod kind;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use kind::{Action, Delivery, Kind};
+
+/// One failed attempt, classified.
+///
+/// It holds none of the target's own words, which may quote a key or a prompt, so it is safe to log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// What went wrong.
+    pub kind: Kind,
+    /// What to do about it.
+    pub action: Action,
+    /// Whether the request can have taken effect.
+    pub delivery: Delivery,
+    /// How long the target asked us to wait.
+    #[serde(
+        rename = "wait_hint_ms",
+        with = "crate::millis::optional",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub wait_hint: Option<Duration>,
+    /// The HTTP status, if there was a response.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// A circumstance that changes how the failure is treated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub circumstance: Option<Circumstance>,
+    /// The evidence for the classification, such as ``code `insufficient_quota` ``.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub reason: Cow<'static, str>,
+}
+
+/// What sets a failure apart from others of its kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Circumstance {
+    /// The name did not resolve, or the connection was refused. Until the target has answered
+    /// once, that is more likely a typo than an outage.
+    Unreachable,
+    /// The model produced something unusable, such as a malformed tool call. That says nothing of
+    /// the target's health.
+    BadSample,
+    /// A whole answer that the provider ended for a reason of its own, such as length or refusal.
+    /// It belongs to the caller, and only the report classifies it.
+    Answered,
+    /// The write function vouches that it changed nothing.
+    NotApplied,
+}
+
+impl Failure {
+    /// A failure with its kind's usual action. Delivery is unknown until proven otherwise.
+    pub const fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            action: kind.usual_action(),
+            delivery: Delivery::Unknown,
+            wait_hint: None,
+            status: None,
+            circumstance: None,
+            reason: Cow::Borrowed(""),
+        }
+    }
+
+    /// Sets what to do about it.
+    #[must_use]
+    pub fn with_action(self, action: Action) -> Self {
+        Self { action, ..self }
+    }
+
+    /// Sets whether the request can have taken effect.
+    #[must_use]
+    pub fn with_delivery(self, delivery: Delivery) -> Self {
+        Self { delivery, ..self }
+    }
+
+    /// Sets how long the target asked us to wait.
+    #[must_use]
+    pub fn with_wait_hint(self, hint: impl Into<Option<Duration>>) -> Self {
+        Self { wait_hint: hint.into(), ..self }
+    }
+
+    /// Sets the HTTP status.
+    #[must_use]
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    /// Sets the circumstance.
+    #[must_use]
+    pub fn with_circumstance(self, circumstance: Circumstance) -> Self {
+        Self { circumstance: Some(circumstance), ..self }
+    }
+
+    /// Sets the evidence. It is logged, so keep keys and prompts out of it.
+    #[must_use]
+    pub fn with_reason(self, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self { reason: reason.into(), ..self }
+    }
+
+    /// Vouches, from inside a write function, that nothing was changed, so that it may run again.
+    #[must_use]
+    pub fn not_applied(self) -> Self {
+        self.with_delivery(Delivery::NotSent).with_circumstance(Circumstance::NotApplied)
+    }
+
+    /// Whether it has this circumstance.
+    pub fn is(&self, circumstance: Circumstance) -> bool {
+        self.circumstance == Some(circumstance)
+    }
+}
+
+impl From<Kind> for Failure {
+    fn from(kind: Kind) -> Self {
+        Self::new(kind)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.reason {
+            "" => write!(f, "{}", self.kind),
+            reason => write!(f, "{} ({reason})", self.kind),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,13 @@
+//! Gets an AI agent's model calls and tool calls through failure.
+
+pub mod dialect;
+pub mod failure;
+pub mod ledger;
+mod millis;
+pub mod store;
+#[cfg(feature = "toolbox")]
+pub mod toolbox;
+mod usage;
+
+pub use failure::{Action, Delivery, Failure, Kind};
+pub use usage::{Prices, Usage};

@@ -1,0 +1,1 @@
+//! Typed tools and run limits.
