@@ -19,6 +19,11 @@ impl HttpError {
         self.0.clone()
     }
 
+    /// A connection that broke after the request had left.
+    pub(crate) fn broken(reason: &'static str) -> Self {
+        Self(Failure::new(Kind::Network).with_reason(reason))
+    }
+
     fn new(failure: Failure, what: &str, cause: &(dyn Error + 'static)) -> Self {
         let root = causes(cause).last().unwrap_or(cause);
         Self(failure.with_reason(format!("{what}: {root}")))

@@ -74,13 +74,13 @@ impl HttpClient {
         }
         let pool = self.tls_pool_with_room();
         let response = pool.request(self.prepare(request)).await?;
-        Ok(response.map(|incoming| Body::new(incoming, Some(pool))))
+        Ok(response.map(|incoming| Body::from_wire(incoming, Some(pool))))
     }
 
     /// As [`send`](Self::send), but never over HTTP/2, so that `hyper::upgrade::on` can take over after a 101.
     pub(crate) async fn send_http1(&self, request: Request<Full<Bytes>>) -> Result<Response<Body>, HttpError> {
         let response = self.0.http1.request(self.prepare(request)).await?;
-        Ok(response.map(|incoming| Body::new(incoming, None)))
+        Ok(response.map(|incoming| Body::from_wire(incoming, None)))
     }
 
     fn prepare(&self, mut request: Request<Full<Bytes>>) -> Request<Full<Bytes>> {
