@@ -1,10 +1,115 @@
-//! `undaunted explain`.
+//! `undaunted explain`: says how a saved response is classified, and why.
+
+mod saved;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use miette::{Context, IntoDiagnostic};
+use serde_json::json;
+use undaunted::failure::Circumstance;
+use undaunted::{Action, Delivery, Failure, dialect};
+
+use saved::Saved;
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// A response saved by `curl -i`; standard input if left out, or `-`
+    file: Option<PathBuf>,
+    /// Read a {"status","headers","body"} object a line, and print {"kind","action","wait_ms"} for each
+    #[arg(long)]
+    jsonl: bool,
+}
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        miette::bail!("`undaunted explain` is not built yet")
+        let path = self.file.filter(|path| path.as_os_str() != "-");
+        let name = path.as_ref().map_or("standard input".to_owned(), |path| path.display().to_string());
+        let explained = path.map(File::open).transpose().and_then(|file| {
+            let input: Box<dyn BufRead> = match file {
+                Some(file) => Box::new(BufReader::new(file)),
+                None => Box::new(io::stdin().lock()),
+            };
+            if self.jsonl { explain_lines(input, &name) } else { explain_one(input) }
+        });
+        match explained {
+            // The reader, such as `head`, has all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(0),
+            other => other.into_diagnostic().wrap_err_with(|| format!("cannot explain {name}")),
+        }
     }
+}
+
+fn classify(saved: &Saved) -> Option<Failure> {
+    dialect::classify(saved.status, &saved.headers, &saved.body, SystemTime::now())
+}
+
+/// A bad line gets an output line too, so that the others keep their places.
+fn explain_lines(input: impl BufRead, name: &str) -> io::Result<u8> {
+    let mut output = io::stdout().lock();
+    let mut exit_code = 0;
+    for (line, number) in input.split(b'\n').zip(1..) {
+        let result = match Saved::from_json(&line?).map(|saved| saved.as_ref().map(classify)) {
+            Ok(None) => continue,
+            Ok(Some(None)) => json!({"kind": "ok", "action": "none", "wait_ms": null}),
+            Ok(Some(Some(failure))) => {
+                json!({"kind": failure.kind, "action": failure.action, "wait_ms": failure.wait_hint.map(whole_millis)})
+            }
+            Err(problem) => {
+                eprintln!("{name}, line {number}: {problem}");
+                exit_code = 1;
+                json!({"error": format!("line {number}: {problem}")})
+            }
+        };
+        writeln!(output, "{result}")?;
+    }
+    Ok(exit_code)
+}
+
+fn explain_one(mut input: impl BufRead) -> io::Result<u8> {
+    let mut text = Vec::new();
+    input.read_to_end(&mut text)?;
+    let saved = Saved::from_curl(&text).map_err(io::Error::other)?;
+    let rows = match classify(&saved) {
+        Some(failure) => describe(&failure),
+        None => vec![
+            ("kind", "ok".to_owned()),
+            ("action", "none".to_owned()),
+            ("why", format!("status {}, and no sign of failure in the body", saved.status)),
+        ],
+    };
+    let mut output = io::stdout().lock();
+    rows.iter().try_for_each(|(label, value)| writeln!(output, "{label:<9} {value}"))?;
+    Ok(0)
+}
+
+fn describe(failure: &Failure) -> Vec<(&'static str, String)> {
+    let meaning = match (failure.circumstance, failure.action) {
+        (Some(Circumstance::Answered), _) => "a whole answer, which reaches the caller unchanged",
+        (Some(Circumstance::BadSample), Action::Retry) => "a bad sample, so ask again, twice at most",
+        (_, Action::Retry) => "try the same target again",
+        (_, Action::Switch) => "try the next target, or fail if there is none",
+        (_, Action::Compact) => "shorten the request, or else try the next target",
+        _ => "return the error to the caller",
+    };
+    let delivery = match failure.delivery {
+        Delivery::Unknown => "unknown: it may have taken effect, so a write is not sent again",
+        Delivery::Refused | Delivery::NotSent => "refused: it did not take effect",
+    };
+    let wait = failure.wait_hint.map(|wait| humantime::format_duration(Duration::from_millis(whole_millis(wait))));
+    let mut rows = vec![
+        ("kind", failure.kind.to_string()),
+        ("action", format!("{}: {meaning}", failure.action)),
+        ("wait", wait.map_or("no hint".to_owned(), |wait| wait.to_string())),
+        ("delivery", delivery.to_owned()),
+        ("why", failure.reason.to_string()),
+    ];
+    rows.extend(failure.kind.advice().map(|advice| ("advice", advice.to_owned())));
+    rows
+}
+
+fn whole_millis(wait: Duration) -> u64 {
+    (wait.as_secs_f64() * 1e3).round() as u64
 }
