@@ -1,0 +1,195 @@
+//! How hard to try: a preset, with any [`Settings`] laid over it.
+//!
+//! ```
+//! use std::time::Duration;
+//! use undaunted::policy::{Jitter, Policy, Settings};
+//!
+//! let settings = Settings::new().max_retries(3).initial_delay(Duration::from_millis(200)).jitter(Jitter::None);
+//! let policy = Policy::tool().with(&settings)?;
+//! assert_eq!(policy.schedule().map(|wait| wait.as_millis()).collect::<Vec<_>>(), [200, 400, 800]);
+//! # Ok::<(), undaunted::policy::PolicyError>(())
+//! ```
+
+mod backoff;
+mod env;
+mod presets;
+mod settings;
+mod span;
+mod validate;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{Action, Failure, Kind};
+use backoff::Curve;
+pub use backoff::{Backoff, Jitter};
+pub(crate) use presets::Values;
+pub use settings::{KindSettings, Settings};
+pub use span::{Limit, Span, SpanError};
+pub use validate::PolicyError;
+
+/// What a caller with no fallback does at an open gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WhenOpen {
+    /// Wait in arrival order, within `max_wait`.
+    Wait,
+    /// Fail at once, as a classic circuit breaker does.
+    Fail,
+}
+
+/// A valid policy. Cloning it is cheap, and the default is [`Policy::tool`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct Policy(Arc<Layers>);
+
+#[derive(Debug, PartialEq)]
+struct Layers {
+    preset: &'static Values,
+    settings: Settings,
+    values: Values,
+}
+
+impl Policy {
+    /// For tool calls: a few quick retries.
+    pub fn tool() -> Self {
+        Self::new(&presets::TOOL, Settings::new())
+    }
+
+    /// For model calls: patient enough for an outage of a minute or two, and quick to fall back.
+    pub fn model() -> Self {
+        Self::new(&presets::MODEL, Settings::new())
+    }
+
+    /// The tool preset with [`Settings::from_env`] laid over it.
+    pub fn from_env(prefix: &str) -> Result<Self, PolicyError> {
+        Self::tool().with(&Settings::from_env(prefix)?)
+    }
+
+    fn new(preset: &'static Values, settings: Settings) -> Self {
+        Self(Arc::new(Layers { preset, values: preset.with(&settings), settings }))
+    }
+
+    /// This policy with `settings` laid over it, or an error that names the first bad one.
+    pub fn with(&self, settings: &Settings) -> Result<Self, PolicyError> {
+        validate::settings(settings)?;
+        let mut merged = self.0.settings.clone();
+        merged.merge(settings);
+        Ok(Self::new(self.0.preset, merged))
+    }
+
+    /// What has been laid over the preset.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// Every setting that is in force, the preset's included.
+    pub fn effective(&self) -> Settings {
+        let values = self.values();
+        let mut all = Settings::new()
+            .max_retries(values.max_retries)
+            .backoff(values.curve.backoff)
+            .initial_delay(values.curve.initial)
+            .backoff_factor(values.curve.factor)
+            .max_delay(values.curve.max)
+            .jitter(values.curve.jitter)
+            .timeout(values.timeout)
+            .first_token_timeout(values.first_token_timeout)
+            .idle_timeout(values.idle_timeout)
+            .max_slow_retries(values.max_slow_retries)
+            .max_unreachable_retries(values.max_unreachable_retries)
+            .max_wait(values.max_wait)
+            .deadline(values.deadline)
+            .switch_after(values.switch_after)
+            .failure_threshold(values.failure_threshold)
+            .cooldown(values.cooldown)
+            .when_open(values.when_open)
+            .max_queue(values.max_queue);
+        all.merge(self.settings());
+        all
+    }
+
+    /// Retries after the first attempt, for each target.
+    pub fn max_retries(&self) -> u32 {
+        self.values().max_retries
+    }
+
+    /// The longest wait between attempts, unless the target asks for more.
+    pub fn max_delay(&self) -> Duration {
+        self.values().curve.max
+    }
+
+    /// How long one attempt may take.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.values().timeout
+    }
+
+    /// How long one streamed attempt may take. It differs from `timeout` only while that is unset.
+    pub fn stream_timeout(&self) -> Option<Duration> {
+        self.values().stream_timeout
+    }
+
+    /// How long a stream may take to give its first content.
+    pub fn first_token_timeout(&self) -> Option<Duration> {
+        self.values().first_token_timeout
+    }
+
+    /// How long a stream may then go without content.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.values().idle_timeout
+    }
+
+    /// How long one call may wait in all.
+    pub fn max_wait(&self) -> Option<Duration> {
+        self.values().max_wait
+    }
+
+    /// How long the whole call may take.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.values().deadline
+    }
+
+    /// The wait before retry number `retry`, from 0, before jitter and hints.
+    pub fn delay(&self, retry: u32) -> Duration {
+        self.values().curve.base(retry)
+    }
+
+    /// [`delay`](Self::delay) for each retry that is allowed.
+    pub fn schedule(&self) -> impl Iterator<Item = Duration> + '_ {
+        (0..self.max_retries()).map(|retry| self.delay(retry))
+    }
+
+    pub(crate) fn values(&self) -> &Values {
+        &self.0.values
+    }
+
+    pub(crate) fn curve(&self, kind: Kind) -> Curve {
+        self.0.preset.curve_with(&self.settings().backoff_for(Some(kind)))
+    }
+
+    /// Whether the first failure of this kind is retried at once. Any backoff setting turns that off.
+    pub(crate) fn retries_at_once(&self, kind: Kind) -> bool {
+        self.values().quick_first_retry
+            && matches!(kind, Kind::Network | Kind::Timeout)
+            && self.settings().backoff_for(Some(kind)) == KindSettings::new()
+    }
+
+    pub(crate) fn action(&self, failure: &Failure) -> Action {
+        self.settings().on.get(&failure.kind).and_then(|own| own.action).unwrap_or(failure.action)
+    }
+
+    pub(crate) fn falls_back(&self, failure: &Failure) -> bool {
+        match &self.settings().fall_back_on {
+            Some(kinds) => kinds.contains(&failure.kind),
+            None => failure.action != Action::Stop,
+        }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::tool()
+    }
+}
