@@ -1,10 +1,34 @@
 //! `undaunted resolve`.
 
+use miette::IntoDiagnostic;
+use undaunted::ledger::{Receipt, Resolution};
+
+use super::pending::{StoreArg, printable};
+
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(group = clap::ArgGroup::new("finding").required(true))]
+pub(crate) struct Args {
+    /// The write's id, from `undaunted pending` or from the refusal
+    id: String,
+    /// It took effect: a repeat is told so, and does not run
+    #[arg(long, group = "finding")]
+    happened: bool,
+    /// It did not take effect: a repeat runs
+    #[arg(long, group = "finding")]
+    not_happened: bool,
+    #[command(flatten)]
+    store: StoreArg,
+}
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        miette::bail!("`undaunted resolve` is not built yet")
+        let (resolution, consequence) = if self.happened {
+            (Resolution::Happened(Receipt::without_result()), "happened. A repeat will be told so.")
+        } else {
+            (Resolution::NotHappened, "did not happen. A repeat will run.")
+        };
+        let write = self.store.open_existing()?.resolve(&self.id, resolution).into_diagnostic()?;
+        println!("Recorded that `{}` {consequence}", printable(&write.operation));
+        Ok(0)
     }
 }

@@ -1,0 +1,40 @@
+//! `--store`, which every command that touches the ledger takes.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use miette::{IntoDiagnostic, bail};
+use undaunted::store::Store;
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct StoreArg {
+    /// Where writes are recorded: a SQLite file, or redis://… [default: undaunted/ledger.db in the
+    /// user's state directory]
+    #[arg(long, value_name = "URL", value_hint = clap::ValueHint::FilePath)]
+    store: Option<OsString>,
+}
+
+impl StoreArg {
+    /// For a command that records writes: a file that is named is created if need be.
+    pub(crate) fn open(&self) -> miette::Result<Store> {
+        self.store.as_ref().map_or_else(|| Ok(Store::default()), Store::open).into_diagnostic()
+    }
+
+    /// For a command that inspects: a mistyped path must not pass for a ledger with nothing in it.
+    pub(crate) fn open_existing(&self) -> miette::Result<Store> {
+        if let Some(path) = self.store.as_ref().map(Path::new)
+            && !path.to_string_lossy().contains("://")
+            && matches!(path.try_exists(), Ok(false))
+        {
+            bail!("there is no ledger at {}", path.display());
+        }
+        self.open()
+    }
+}
+
+/// The URL may hold a password.
+impl std::fmt::Debug for StoreArg {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("StoreArg").finish_non_exhaustive()
+    }
+}

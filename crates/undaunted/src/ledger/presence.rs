@@ -1,0 +1,78 @@
+//! Whether whoever runs a write, or waits for its result, is still there.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{Millis, Record, State};
+
+/// How often a process renews its presence in records.
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long a presence lasts without renewal.
+pub(crate) const LEASE: Millis = 10_000;
+
+/// A runner or a caller, as a record names it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Presence {
+    pub(crate) process: String,
+    pub(crate) seat: u64,
+    pub(crate) seen: Millis,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Liveness {
+    Alive,
+    /// Its lease holds, but so would that of a process killed a moment ago.
+    Unproven,
+    Gone,
+}
+
+/// What the process that applies the rules knows at that moment.
+pub(crate) struct Witness<'a> {
+    pub(crate) now: Millis,
+    pub(crate) process: &'a str,
+    /// Whether one of this process's seats is still occupied.
+    pub(crate) is_occupied: &'a dyn Fn(u64) -> bool,
+    /// Whether another process is known for certain to have ended.
+    pub(crate) has_ended: &'a dyn Fn(&str) -> bool,
+}
+
+impl Witness<'_> {
+    pub(crate) fn presence(&self, seat: u64) -> Presence {
+        Presence { process: self.process.to_owned(), seat, seen: self.now }
+    }
+
+    pub(crate) fn is(&self, presence: &Presence, seat: u64) -> bool {
+        presence.process == self.process && presence.seat == seat
+    }
+
+    /// Another process is alive only if it has been heard from after `since`.
+    pub(crate) fn liveness(&self, presence: &Presence, since: Millis) -> Liveness {
+        if presence.process == self.process {
+            if (self.is_occupied)(presence.seat) { Liveness::Alive } else { Liveness::Gone }
+        } else if self.now.saturating_sub(presence.seen) > LEASE || (self.has_ended)(&presence.process) {
+            Liveness::Gone
+        } else if presence.seen > since {
+            Liveness::Alive
+        } else {
+            Liveness::Unproven
+        }
+    }
+
+    /// Writes down what only this process knows: which of its own are still there.
+    pub(crate) fn renew(&self, record: &mut Record) {
+        let stays = |presence: &mut Presence| {
+            if presence.process != self.process {
+                return true;
+            }
+            presence.seen = self.now;
+            (self.is_occupied)(presence.seat)
+        };
+        record.caller.take_if(|caller| !stays(caller));
+        if let State::Running(runner) = &mut record.state
+            && !stays(runner)
+        {
+            record.enter(State::Unknown, self.now);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The stored form of a write. Later releases must read it, so fields may only be added.
+
+use serde::{Deserialize, Serialize};
+
+use super::presence::{Liveness, Presence, Witness};
+use super::{Receipt, UnknownWrite};
+
+/// Milliseconds since 1970, by the store's clock.
+pub(crate) type Millis = u64;
+
+/// One write. An explicit key has one record; a derived key has one for each deliberate call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) id: String,
+    pub(crate) operation: String,
+    /// The explicit key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<String>,
+    pub(crate) fingerprint: String,
+    pub(crate) summary: String,
+    pub(crate) state: State,
+    pub(crate) started: Millis,
+    pub(crate) changed: Millis,
+    /// How many times it has been claimed for running.
+    pub(crate) run: u32,
+    /// Under a derived key, the call that started it, for as long as that waits for the result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) caller: Option<Presence>,
+    /// How many other calls have turned out to be repeats of it.
+    #[serde(default)]
+    pub(crate) repeats: u32,
+    /// Whether no caller is owed its result any more.
+    #[serde(default)]
+    pub(crate) delivered: bool,
+    /// Hashes of the call ids that it answers for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) calls: Vec<String>,
+    /// The target that deduplicates it by its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) receiver: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Running(Presence),
+    Done(Receipt),
+    Failed,
+    /// Holds a hash of the token that its continuation will bring.
+    Suspended(String),
+    Unknown,
+}
+
+impl Record {
+    /// The state, allowing for a lapsed lease: that means unknown, never failed. The lapse is not
+    /// stored, so a runner that had only stalled carries on.
+    pub(crate) fn state(&self, witness: &Witness) -> &State {
+        match &self.state {
+            State::Running(runner) if witness.liveness(runner, witness.now) == Liveness::Gone => &State::Unknown,
+            state => state,
+        }
+    }
+
+    /// The last time that anything was heard of it.
+    pub(crate) fn last_heard(&self) -> Millis {
+        match &self.state {
+            State::Running(runner) => runner.seen,
+            _ => self.changed,
+        }
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        matches!(self.state, State::Done(_) | State::Failed)
+    }
+
+    pub(crate) fn enter(&mut self, state: State, now: Millis) {
+        self.state = state;
+        self.changed = now;
+    }
+
+    /// The key for the tool. A derived key would not do: a receiver that deduplicates would swallow
+    /// a deliberate second call.
+    pub(crate) fn tool_key(&self) -> &str {
+        self.key.as_deref().unwrap_or(&self.id)
+    }
+
+    pub(crate) fn describe(&self, slot: &str) -> UnknownWrite {
+        UnknownWrite {
+            id: self.id.clone(),
+            operation: self.operation.clone(),
+            key: self.tool_key().to_owned(),
+            summary: self.summary.clone(),
+            started: self.started,
+            slot: slot.to_owned(),
+            run: self.run,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! One call's dealings with a store: the ticket with which it asks, and the lease under which it runs.
+
+use std::sync::{Arc, Mutex};
+
+use super::backend::Durability;
+use super::seats::Seat;
+use super::{Store, StoreError, lock};
+use crate::ledger::record::{Millis, Record, State};
+use crate::ledger::rules::{self, Claimant, Ruling};
+use crate::ledger::{Ending, Receipt, Refusal, UnknownWrite, Write, endings};
+
+/// Stands for a caller. Until it leaves, the result of a write that it started is meant for it alone.
+pub(crate) struct Ticket {
+    store: Store,
+    write: Write,
+    slot: Arc<str>,
+    seat: Seat,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    arrived: Option<Millis>,
+    following: Option<String>,
+    /// The record whose result this caller is the first to be given.
+    delivered: Option<Record>,
+}
+
+pub(crate) enum Claim {
+    Run(Lease),
+    Wait,
+    Done(Receipt),
+    Refused(Refusal),
+}
+
+impl Ticket {
+    pub(crate) fn new(store: &Store, write: Write) -> Self {
+        let (slot, seat) = (write.slot().into(), Seat::take(store.session()));
+        Self { store: store.clone(), write, slot, seat, progress: Mutex::default() }
+    }
+
+    pub(crate) fn claim(&self) -> Result<Claim, StoreError> {
+        let session = &self.seat.session;
+        session.before_claim()?;
+        let runner = Seat::take(session);
+        let new_id = uuid::Uuid::new_v4().to_string();
+        let mut progress = lock(&self.progress);
+
+        let (ruling, record, was_owed) = session.update(&self.slot, Durability::Synced, |records, witness| {
+            let claimant = Claimant {
+                write: &self.write,
+                caller: self.seat.number,
+                runner: runner.number,
+                arrived: *progress.arrived.get_or_insert(witness.now),
+                following: progress.following.as_deref(),
+                new_id: &new_id,
+            };
+            let delivered: Vec<_> = records.iter().map(|record| record.delivered).collect();
+            let (ruling, index) = rules::claim(records, &claimant, witness);
+            let was_owed = index.is_some_and(|index| records[index].delivered && delivered.get(index) == Some(&false));
+            (ruling, index.map(|index| records[index].clone()), was_owed)
+        })?;
+
+        let Some(record) = record else {
+            return Ok(if ruling == Ruling::Wait { Claim::Wait } else { Claim::Refused(Refusal::Conflict) });
+        };
+        let write = record.describe(&self.slot);
+        progress.following = Some(write.id.clone());
+        progress.delivered = was_owed.then_some(record);
+        Ok(match ruling {
+            Ruling::Run { in_doubt } => {
+                runner.keep_alive(&self.slot);
+                if self.write.key.is_none() {
+                    self.seat.keep_alive(&self.slot);
+                }
+                Claim::Run(Lease { seat: runner, write, in_doubt })
+            }
+            Ruling::Wait => Claim::Wait,
+            Ruling::Done(receipt) => Claim::Done(receipt),
+            Ruling::Unknown => Claim::Refused(self.unknown(write)),
+            Ruling::Suspended => {
+                let command = self.store.resolve_command(&write.id);
+                Claim::Refused(Refusal::Suspended { write: Box::new(write), command })
+            }
+            Ruling::Conflict => Claim::Refused(Refusal::Conflict),
+        })
+    }
+
+    pub(crate) fn unknown(&self, write: UnknownWrite) -> Refusal {
+        Refusal::Unknown { command: self.store.resolve_command(&write.id), write: Box::new(write) }
+    }
+
+    /// Notes that the caller is about to get the answer to the write that it ran.
+    ///
+    /// This follows the synced record of the ending instead of being part of it, so that a process
+    /// killed during the sync leaves a result that the next caller gets.
+    pub(crate) fn deliver(&self, id: &str) -> Result<(), StoreError> {
+        if self.write.key.is_some() {
+            return Ok(());
+        }
+        let mut progress = lock(&self.progress);
+        progress.delivered = self.seat.session.update(&self.slot, Durability::Lax, |records, witness| {
+            let record = records.iter().find(|record| record.id == id && (witness.is_occupied)(self.seat.number))?;
+            let done = matches!(record.state, State::Done(_)).then(|| record.clone());
+            endings::deliver(records, id);
+            done
+        })?;
+        self.seat.stop_renewing();
+        Ok(())
+    }
+
+    /// Keeps a result for the next caller, since this one did not get it after all.
+    pub(crate) fn undeliver(&self) -> Result<(), StoreError> {
+        let Some(record) = lock(&self.progress).delivered.take() else { return Ok(()) };
+        self.seat.session.update(&self.slot, Durability::Synced, |records, _| endings::undeliver(records, &record))
+    }
+
+    /// The caller has gone. Does not block.
+    pub(crate) fn leave(&self) {
+        self.seat.leave();
+    }
+}
+
+/// The right to run a write. Dropping it unfinished leaves the outcome unknown.
+pub(crate) struct Lease {
+    seat: Seat,
+    pub(crate) write: UnknownWrite,
+    /// Whether an earlier run may have taken effect.
+    pub(crate) in_doubt: bool,
+}
+
+impl Lease {
+    /// Whether the lease still holds. It may have lapsed during a stall, and the write have been
+    /// settled or taken over since.
+    pub(crate) fn confirm(&self) -> Result<bool, StoreError> {
+        self.seat.session.update(&self.write.slot, Durability::Lax, |records, witness| {
+            records.iter_mut().any(|record| {
+                witness.renew(record);
+                matches!(&record.state, State::Running(runner) if witness.is(runner, self.seat.number))
+            })
+        })
+    }
+
+    pub(crate) fn finish(&self, ending: &Ending) -> Result<(), StoreError> {
+        let contradicts = self.seat.session.update(&self.write.slot, Durability::Synced, |records, witness| {
+            let record = records.iter_mut().find(|record| record.id == self.write.id);
+            record.is_some_and(|record| endings::finish(record, self.seat.number, ending, witness))
+        })?;
+        self.seat.stop_renewing();
+        if contradicts {
+            let UnknownWrite { operation, id, .. } = &self.write;
+            tracing::warn!(operation, id, "a write that was resolved as not having happened has now succeeded");
+        }
+        Ok(())
+    }
+}
