@@ -59,6 +59,10 @@ pub enum Circumstance {
     /// A whole answer that the provider ended for a reason of its own, such as length or refusal.
     /// It belongs to the caller, and only the report classifies it.
     Answered,
+    /// The session had lapsed, and the next attempt will open a new one, so it need not wait.
+    SessionExpired,
+    /// The caller's own deadline cut the attempt short, which is no fault of the target's.
+    Deadline,
     /// The write function vouches that it changed nothing.
     NotApplied,
 }
@@ -122,6 +126,12 @@ impl Failure {
     /// Whether it has this circumstance.
     pub fn is(&self, circumstance: Circumstance) -> bool {
         self.circumstance == Some(circumstance)
+    }
+
+    /// Whether it is a sign that the target is down.
+    pub(crate) fn counts_against_target(&self) -> bool {
+        use Circumstance::{Answered, BadSample, Deadline, SessionExpired};
+        self.kind.is_outage() && !matches!(self.circumstance, Some(Answered | BadSample | Deadline | SessionExpired))
     }
 }
 

@@ -1,0 +1,139 @@
+//! The error of a call that could not be recovered.
+
+use std::error::Error as StdError;
+use std::fmt;
+
+use crate::failure::{Failure, Kind};
+use crate::recovery::{Outcome, Report};
+
+/// A call that failed for good, with the original error from each target that gave one.
+#[derive(Debug)]
+pub struct Error<E>(Box<Details<E>>);
+
+#[derive(Debug)]
+struct Details<E> {
+    report: Report,
+    /// The last error from each target, by its place in the plan.
+    causes: Vec<Option<E>>,
+}
+
+impl<E> Error<E> {
+    pub(super) fn new(report: Report, causes: Vec<Option<E>>) -> Self {
+        Self(Box::new(Details { report, causes }))
+    }
+
+    /// The account of the call.
+    pub fn report(&self) -> &Report {
+        &self.0.report
+    }
+
+    /// Whether it was a write that may have happened.
+    pub fn is_unknown(&self) -> bool {
+        self.report().outcome == Outcome::Unknown
+    }
+
+    /// How the [leading attempt](Report::leading_attempt) failed. `None` if nothing was sent.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.report().leading_attempt()?.failure.as_ref()
+    }
+
+    /// The original error of the leading attempt. `None` if that timed out, or if nothing was sent.
+    pub fn cause(&self) -> Option<&E> {
+        self.0.causes.get(self.report().leading_attempt()?.target_index)?.as_ref()
+    }
+
+    /// Takes out the [`cause`](Self::cause), or gives this error back if there is none.
+    pub fn into_cause(mut self) -> Result<E, Self> {
+        let leading = self.report().leading_attempt().map(|attempt| attempt.target_index);
+        leading.and_then(|index| self.0.causes.get_mut(index)?.take()).ok_or(self)
+    }
+
+    /// Each target's name with the original error of its last attempt, in the plan's order.
+    pub fn causes(&self) -> impl Iterator<Item = (&str, &E)> {
+        self.0.causes.iter().enumerate().filter_map(|(index, cause)| {
+            let attempt = self.report().attempts.iter().rfind(|attempt| attempt.target_index == index)?;
+            Some((&*attempt.target, cause.as_ref()?))
+        })
+    }
+
+    /// A short message for a model, honest about what it should do next.
+    pub fn for_model(&self) -> String
+    where
+        E: fmt::Display,
+    {
+        self.report().for_model(self.cause().map(ToString::to_string).as_deref())
+    }
+}
+
+impl Report {
+    /// A short message for a model about this failed call, with the text of its original error.
+    pub fn for_model(&self, cause: Option<&str>) -> String {
+        const LONGEST_CAUSE: usize = 1000;
+        let failure = self.leading_attempt().and_then(|attempt| attempt.failure.as_ref());
+        let cause = match (cause, failure) {
+            (Some(cause), _) => cause[..cause.floor_char_boundary(LONGEST_CAUSE)].to_owned(),
+            (None, Some(failure)) => failure.to_string(),
+            (None, None) => self.gave_up.map_or_else(|| "it was cancelled".to_owned(), |why| why.to_string()),
+        };
+        let (operation, cause) = (&self.operation, cause.trim_end_matches(['.', '\n']));
+        if self.outcome == Outcome::Unknown {
+            return format!(
+                "Error: outcome unknown for `{operation}` ({cause}). It may have taken effect, so do not repeat it. \
+                 Check whether it happened, or ask the user."
+            );
+        }
+        let next = match failure.map(|failure| failure.kind) {
+            Some(Kind::InvalidRequest | Kind::NotFound | Kind::ContextTooLong | Kind::Conflict) => {
+                "The same arguments will fail again; correct them or do something else."
+            }
+            Some(kind) if !kind.is_outage() && kind != Kind::RateLimited => {
+                "Calling it again will not help; do something else or tell the user."
+            }
+            _ => "It is unavailable for now; carry on without it, or come back to it later.",
+        };
+        let count = self.attempt_count();
+        format!(
+            "Error: `{operation}` failed after {count} attempt{}: {cause}. {next}",
+            if count == 1 { "" } else { "s" }
+        )
+    }
+}
+
+/// The report's summary, and then each target's own error.
+impl<E: fmt::Display> fmt::Display for Error<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.report().summary())?;
+        self.causes().try_for_each(|(target, cause)| write!(f, "\n  {target}: {cause}"))
+    }
+}
+
+// No `source`: it would need `E: Error`, which boxed errors and `anyhow`'s are not, and then `?`
+// would not work for them. `cause` gives the original with its own type.
+impl<E: fmt::Debug + fmt::Display> StdError for Error<E> {}
+
+/// An error whose source chain can be read: any [`std::error::Error`], or a box of one such as
+/// `Box<dyn Error>` or `anyhow::Error`.
+///
+/// `Shape` only tells those cases apart, and is always inferred.
+pub trait AsError<Shape> {
+    /// The start of the chain.
+    fn as_error(&self) -> &(dyn StdError + 'static);
+}
+
+impl<E: StdError + 'static> AsError<()> for E {
+    fn as_error(&self) -> &(dyn StdError + 'static) {
+        self
+    }
+}
+
+impl<E: AsRef<dyn StdError + Send + Sync>> AsError<Box<dyn StdError + Send + Sync>> for E {
+    fn as_error(&self) -> &(dyn StdError + 'static) {
+        self.as_ref()
+    }
+}
+
+impl AsError<Box<dyn StdError>> for Box<dyn StdError> {
+    fn as_error(&self) -> &(dyn StdError + 'static) {
+        self.as_ref()
+    }
+}

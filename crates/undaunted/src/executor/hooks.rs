@@ -1,0 +1,65 @@
+//! The user's functions that a call consults.
+
+use futures_util::future::BoxFuture;
+
+use super::Error;
+use crate::failure::{Action, Failure};
+use crate::recovery::{Report, Retry};
+use crate::usage::Usage;
+
+/// What an [`on_failure`](super::Call::on_failure) handler decides.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision<T> {
+    /// Start again, with every limit renewed. For a write whose outcome is unknown, this is your
+    /// word that it did not happen.
+    Retry,
+    /// Return the error.
+    GiveUp,
+    /// Return this value instead. The report still says that the call failed.
+    Use(T),
+}
+
+pub(super) type Hook<F> = Option<Box<F>>;
+type Rule<'a, E> = dyn FnMut(&E) -> Option<Failure> + Send + 'a;
+type When<'a, E> = dyn FnMut(&E) -> bool + Send + 'a;
+type Repair<'a, R, E> = dyn FnMut(&mut R, &E) -> bool + Send + 'a;
+type Meter<'a, T> = dyn FnMut(&T) -> Option<Usage> + Send + 'a;
+type Listener<'a, Event> = dyn FnMut(&Event) + Send + 'a;
+type OnFailure<'a, T, E> = dyn FnMut(&Error<E>) -> BoxFuture<'a, Decision<T>> + Send + 'a;
+
+/// Boxed as a whole, so that a call with no hooks is small and allocates nothing.
+pub(super) struct Hooks<'a, T, E, R> {
+    pub(super) rules: Vec<Box<Rule<'a, E>>>,
+    pub(super) when: Hook<When<'a, E>>,
+    pub(super) repair: Hook<Repair<'a, R, E>>,
+    pub(super) usage: Hook<Meter<'a, T>>,
+    pub(super) on_retry: Hook<Listener<'a, Retry>>,
+    pub(super) on_report: Hook<Listener<'a, Report>>,
+    pub(super) on_failure: Hook<OnFailure<'a, T, E>>,
+}
+
+impl<T, E, R> Default for Hooks<'_, T, E, R> {
+    fn default() -> Self {
+        Self {
+            rules: Vec::new(),
+            when: None,
+            repair: None,
+            usage: None,
+            on_retry: None,
+            on_report: None,
+            on_failure: None,
+        }
+    }
+}
+
+impl<T, E, R> Hooks<'_, T, E, R> {
+    pub(super) fn classify(&mut self, error: &E, otherwise: fn(&E) -> Failure) -> Failure {
+        let failure = self.rules.iter_mut().find_map(|rule| rule(error)).unwrap_or_else(|| otherwise(error));
+        match self.when.as_mut().map(|when| when(error)) {
+            Some(true) => failure.with_action(Action::Retry),
+            Some(false) if failure.action == Action::Retry => failure.with_action(Action::Stop),
+            _ => failure,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Callers of one target share what they learn of it, so that one's 429 or outage spares the rest.
+//!
+//! A classic breaker fails fast, which suits web requests and kills agent runs. This one parks its
+//! callers, lets one probe at a time, and releases them when the target is back. It reads no clock
+//! and wakes its waiters through [`Waker`](std::task::Waker), so any runtime can use it.
+
+mod breaker;
+mod pace;
+mod queue;
+mod state;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::policy::{Span, Values};
+pub(crate) use state::{Answer, Ask, Health, Hold, Permit, Seat};
+use state::{News, State};
+
+/// What the callers of one target know of it. A clone is the same gate.
+///
+/// Its limits come from the policy of each caller.
+#[derive(Debug, Clone)]
+pub struct Gate(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    name: Arc<str>,
+    state: Mutex<State>,
+}
+
+/// Whether a gate lets callers through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Circuit {
+    /// The target is taken to be up.
+    Closed,
+    /// The target is taken to be down.
+    Open,
+    /// Open, with a probe on its way.
+    HalfOpen,
+}
+
+/// A gate at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GateStatus {
+    /// Whether it lets callers through.
+    pub circuit: Circuit,
+    /// Attempts now running.
+    pub in_flight: u32,
+    /// Callers in backoff or in line.
+    pub waiting: usize,
+    /// Sends allowed each second, after a recent 429.
+    pub pace: Option<f64>,
+    /// What is left of a pause that the target asked for.
+    #[serde(rename = "paused_for_ms", with = "crate::millis::optional")]
+    pub paused_for: Option<Duration>,
+    /// How much longer callers with a fallback will pass it over.
+    #[serde(rename = "skipped_for_ms", with = "crate::millis::optional")]
+    pub skipped_for: Option<Duration>,
+}
+
+impl Gate {
+    /// A closed gate. The name is for logs, so keep keys out of it.
+    pub fn new(name: impl Into<Arc<str>>) -> Self {
+        Self(Arc::new(Shared { name: name.into(), state: Mutex::default() }))
+    }
+
+    /// The name that it is logged under.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// How things stand at `now`.
+    pub fn status(&self, now: Instant) -> GateStatus {
+        self.change(|state| state.status(now))
+    }
+
+    pub(crate) fn ask(&self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
+        self.change(|state| state.ask(seat, ask))
+    }
+
+    pub(crate) fn leave(&self, seat: &mut Seat) {
+        if seat.is_waiting() {
+            self.change(|state| state.leave(seat));
+        }
+    }
+
+    /// The attempt goes on, but has shown that the target is up.
+    pub(crate) fn on_content(&self, permit: &mut Permit) {
+        self.change(|state| state.on_success(permit));
+    }
+
+    pub(crate) fn on_success(&self, mut permit: Permit) {
+        self.change(|state| {
+            state.on_success(&mut permit);
+            state.release(permit);
+        });
+    }
+
+    pub(crate) fn on_failure(
+        &self,
+        mut permit: Permit,
+        seat: &mut Seat,
+        failure: &Failure,
+        now: Instant,
+        limits: &Values,
+    ) {
+        self.change(|state| {
+            state.on_failure(&mut permit, seat, failure, now, limits);
+            state.release(permit);
+        });
+    }
+
+    /// The attempt was dropped, and says nothing of the target.
+    pub(crate) fn on_cancel(&self, permit: Permit) {
+        self.change(|state| state.release(permit));
+    }
+
+    pub(crate) fn has_answered(&self) -> bool {
+        self.change(|state| state.has_answered())
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
+        let mut state = self.0.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = change(&mut state);
+        // Wakers and subscribers run other people's code, which may take locks of its own.
+        if let Some((news, wakers)) = state.take_news() {
+            drop(state);
+            self.announce(news);
+            wakers.into_iter().for_each(std::task::Waker::wake);
+        }
+        result
+    }
+
+    fn announce(&self, news: News) {
+        let gate = self.name();
+        match news {
+            News::None | News::Turn => {}
+            News::Opened => tracing::warn!(gate, "gate opened: the target looks down"),
+            News::Closed => tracing::info!(gate, "gate closed: the target is back"),
+            News::Paused(pause) => tracing::info!(gate, pause = %Span::rounded(pause), "gate paused by a rate limit"),
+            News::Skipped(kind) => tracing::warn!(gate, %kind, "gate skipped for a minute by callers with a fallback"),
+        }
+    }
+}

@@ -1,0 +1,296 @@
+//! Who may send now: the breaker, the pace and the queue, taken together.
+
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use super::breaker::{Admission, Breaker};
+use super::pace::{self, Pace};
+use super::queue::{Queue, Ticket};
+use super::{Circuit, GateStatus};
+use crate::failure::{Action, Circumstance, Failure, Kind};
+use crate::policy::{Values, WhenOpen};
+use crate::time::after;
+
+/// So that one poison request cannot open the gate for everyone.
+const FAILURES_COUNTED_PER_CALL: u8 = 3;
+/// How long a target with no credit, or without the model, is passed over.
+const SKIP_FOR: Duration = Duration::from_secs(60);
+/// After a recovery the waiters leave over this long, and never slower than `SLOWEST_RELEASE` a second.
+const RELEASE_OVER: Duration = Duration::from_secs(1);
+const SLOWEST_RELEASE: f64 = 20.0;
+/// A pause that grows by this much is worth waking everyone for: some should move on or fail now.
+const LONG_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default)]
+pub(super) struct State {
+    breaker: Breaker,
+    pace: Pace,
+    queue: Queue,
+    in_flight: u32,
+    release_rate: Option<f64>,
+    contact: Contact,
+    skipped_until: Option<Instant>,
+    news: News,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+enum Contact {
+    #[default]
+    Untried,
+    /// It has never answered, and its latest attempt could not reach it.
+    Unreachable,
+    Answered,
+}
+
+/// What follows from a change, to be acted on once the lock is released.
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+pub(super) enum News {
+    #[default]
+    None,
+    /// The first in line may be able to go.
+    Turn,
+    Opened,
+    Closed,
+    Paused(Duration),
+    Skipped(Kind),
+}
+
+/// One call's business at one gate.
+#[derive(Debug, Default)]
+pub(crate) struct Seat {
+    ticket: Ticket,
+    /// The end of the call's own backoff, which a recovery cuts short.
+    pub(crate) rest_until: Option<Instant>,
+    /// The end of the wait that the target asked of this call, which nothing cuts short.
+    pub(crate) not_before: Option<Instant>,
+    /// The breaker's era when the backoff began.
+    era: u64,
+    failures_counted: u8,
+}
+
+impl Seat {
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.ticket.is_waiting()
+    }
+
+    /// When the call itself is willing to send, if that is after `now`.
+    pub(crate) fn ready_at(&self, now: Instant) -> Option<Instant> {
+        self.rest_until.max(self.not_before).filter(|ready| *ready > now)
+    }
+}
+
+/// A caller's request to send.
+pub(crate) struct Ask<'a> {
+    pub(crate) now: Instant,
+    pub(crate) limits: &'a Values,
+    /// Woken when it is worth asking again. Without one, the caller does not join the queue.
+    pub(crate) waker: Option<&'a Waker>,
+    /// The caller has no other target, so it will try even one that looks hopeless.
+    pub(crate) last_resort: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Answer {
+    Enter(Permit),
+    Wait(Hold),
+    /// Open, and the caller's policy is not to wait.
+    Open {
+        until: Instant,
+    },
+    QueueFull,
+}
+
+/// Why a caller cannot send yet.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Hold {
+    /// When to ask again, if not woken sooner.
+    pub(crate) ask_at: Option<Instant>,
+    /// Nothing can let the caller in before this.
+    pub(crate) earliest: Instant,
+    /// A guess at when its turn will come.
+    pub(crate) expected: Instant,
+    pub(crate) health: Health,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Health {
+    Up,
+    /// The gate is open.
+    Down,
+    /// Waiting is unlikely to help: it has no credit, or has never been reached.
+    Hopeless,
+}
+
+/// Leave to make one attempt. It goes back to the gate when the attempt ends.
+#[derive(Debug, Default)]
+pub(crate) struct Permit {
+    /// Taken once the breaker has had a verdict.
+    admission: Option<Admission>,
+}
+
+impl State {
+    pub(super) fn ask(&mut self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
+        let Ask { now, limits, .. } = *ask;
+        let next_probe = self.breaker.next_probe();
+        if next_probe.is_none() && seat.era != self.breaker.era() {
+            seat.rest_until = None;
+        }
+        let skipped = self.skipped_until.is_some_and(|until| until > now);
+        if skipped && !ask.last_resort {
+            self.leave(seat);
+            return Answer::Wait(Hold { ask_at: None, earliest: now, expected: now, health: Health::Hopeless });
+        }
+        // A typo is not an outage: rather than park, each caller meets the error for itself.
+        let unreached = next_probe.is_some() && self.contact == Contact::Unreachable;
+        let next_probe = next_probe.filter(|_| !(unreached && ask.last_resort && limits.when_open == WhenOpen::Wait));
+
+        let rate = self.rate(now, limits);
+        let paused_until = self.pace.paused_until(now);
+        let slot = paused_until.max(next_probe).max(rate.and(self.pace.next_send())).filter(|slot| *slot > now);
+        let has_room = limits.max_in_flight.is_none_or(|most| self.in_flight < most);
+        let ready_at = seat.ready_at(now);
+        let first = self.queue.is_first(&seat.ticket);
+        if first && has_room && ready_at.is_none() && slot.is_none() {
+            return Answer::Enter(self.admit(seat, ask, rate));
+        }
+
+        if let (Some(until), WhenOpen::Fail) = (next_probe, limits.when_open) {
+            self.leave(seat);
+            return Answer::Open { until };
+        }
+        let ahead = if first || seat.is_waiting() { 0 } else { self.queue.line_len() as u32 };
+        if let Some(waker) = ask.waker {
+            if !seat.is_waiting() && self.queue.len() >= limits.max_queue as usize {
+                return Answer::QueueFull;
+            }
+            self.queue.join(&mut seat.ticket, ready_at.is_some(), waker);
+        }
+        // While the gate is open, anyone's probe may close it and so end this caller's backoff.
+        let own = if next_probe.is_some() { seat.not_before } else { ready_at };
+        let gates = paused_until.max(next_probe.filter(|_| !self.breaker.is_probing()));
+        let line = rate.map_or(Duration::ZERO, |rate| pace::interval(rate).saturating_mul(ahead));
+        Answer::Wait(Hold {
+            ask_at: ready_at.or(slot.filter(|_| first)),
+            earliest: own.max(gates).map_or(now, |earliest| earliest.max(now)),
+            expected: after(slot.unwrap_or(now), line).max(ready_at.unwrap_or(now)),
+            health: match next_probe {
+                None => Health::Up,
+                Some(_) if unreached => Health::Hopeless,
+                Some(_) => Health::Down,
+            },
+        })
+    }
+
+    /// The most sends a second, if there is a limit just now.
+    fn rate(&mut self, now: Instant, limits: &Values) -> Option<f64> {
+        // A caller on its own is held back enough by its backoff.
+        let alone = self.in_flight == 0 && self.queue.len() <= 1;
+        if self.queue.len() == 0 {
+            self.release_rate = None;
+        }
+        let learnt = if alone { None } else { self.pace.rate(now) };
+        [learnt, self.release_rate, limits.max_rate].into_iter().flatten().reduce(f64::min)
+    }
+
+    fn admit(&mut self, seat: &mut Seat, ask: &Ask<'_>, rate: Option<f64>) -> Permit {
+        // Numbered now, so that a refusal does not send the call to the back of the line.
+        self.queue.number(&mut seat.ticket);
+        self.leave(seat);
+        self.in_flight += 1;
+        self.pace.on_send(ask.now, rate);
+        Permit { admission: Some(self.breaker.admit(ask.now, ask.limits.cooldown)) }
+    }
+
+    pub(super) fn leave(&mut self, seat: &mut Seat) {
+        if self.queue.leave(&mut seat.ticket) {
+            self.news = News::Turn;
+        }
+    }
+
+    pub(super) fn on_success(&mut self, permit: &mut Permit) {
+        self.contact = Contact::Answered;
+        let Some(admission) = permit.admission.take() else { return };
+        self.skipped_until = None;
+        if self.breaker.on_success(admission) {
+            self.release_rate = Some(SLOWEST_RELEASE.max(self.queue.len() as f64 / RELEASE_OVER.as_secs_f64()));
+            self.news = News::Closed;
+        }
+    }
+
+    pub(super) fn on_failure(
+        &mut self,
+        permit: &mut Permit,
+        seat: &mut Seat,
+        failure: &Failure,
+        now: Instant,
+        limits: &Values,
+    ) {
+        if failure.is(Circumstance::Unreachable) {
+            if self.contact != Contact::Answered {
+                self.contact = Contact::Unreachable;
+            }
+        } else if failure.status.is_some() || !matches!(failure.kind, Kind::Network | Kind::Timeout | Kind::Other) {
+            self.contact = Contact::Answered;
+        }
+        if failure.kind == Kind::RateLimited {
+            self.pace.on_not_accepted(now);
+            let longer = self.pace.on_rate_limit(now, failure.wait_hint);
+            if longer >= LONG_PAUSE {
+                self.news = News::Paused(longer);
+            }
+        } else if matches!(failure.kind, Kind::QuotaExhausted | Kind::NotFound) && failure.action == Action::Switch {
+            if self.skipped_until.replace(now + SKIP_FOR).is_none_or(|until| until <= now) {
+                self.news = News::Skipped(failure.kind);
+            }
+        } else if failure.counts_against_target()
+            && let Some(admission) = permit.admission.take()
+        {
+            let counts = seat.failures_counted < FAILURES_COUNTED_PER_CALL;
+            seat.failures_counted += u8::from(counts);
+            if self.breaker.on_failure(admission, now, counts, limits.failure_threshold, limits.cooldown) {
+                self.news = News::Opened;
+            }
+        }
+        seat.era = self.breaker.era();
+    }
+
+    pub(super) fn release(&mut self, permit: Permit) {
+        self.in_flight -= 1;
+        if let Some(admission) = permit.admission {
+            self.breaker.on_no_verdict(admission);
+        }
+        if self.news == News::None && self.queue.line_len() > 0 {
+            self.news = News::Turn;
+        }
+    }
+
+    pub(super) fn has_answered(&self) -> bool {
+        self.contact == Contact::Answered
+    }
+
+    /// The latest change, and who must hear of it.
+    pub(super) fn take_news(&mut self) -> Option<(News, Vec<Waker>)> {
+        let wakers = match self.news {
+            News::None => return None,
+            News::Turn => self.queue.first().into_iter().cloned().collect(),
+            _ => self.queue.everyone().cloned().collect(),
+        };
+        Some((std::mem::take(&mut self.news), wakers))
+    }
+
+    pub(super) fn status(&mut self, now: Instant) -> GateStatus {
+        let left = |until: Option<Instant>| until.filter(|until| *until > now).map(|until| until - now);
+        GateStatus {
+            circuit: match self.breaker.next_probe() {
+                None => Circuit::Closed,
+                Some(_) if self.breaker.is_probing() => Circuit::HalfOpen,
+                Some(_) => Circuit::Open,
+            },
+            in_flight: self.in_flight,
+            waiting: self.queue.len(),
+            pace: self.pace.rate(now),
+            paused_for: left(self.pace.paused_until(now)),
+            skipped_for: left(self.skipped_until),
+        }
+    }
+}

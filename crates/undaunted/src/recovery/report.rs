@@ -1,0 +1,205 @@
+//! The account of one call.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::policy::Span;
+use crate::usage::Usage;
+
+/// How a call ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The caller has its answer.
+    Success,
+    /// It failed.
+    Failure,
+    /// It was a write, and may or may not have happened.
+    Unknown,
+    /// The caller left before the end.
+    Cancelled,
+}
+
+/// Why there were no more attempts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GaveUp {
+    /// Trying again would not help.
+    NotRetryable,
+    /// The retries were used up.
+    MaxRetries,
+    /// The next attempt could not start within `max_wait`.
+    MaxWait,
+    /// The next attempt could not start before the `deadline`.
+    Deadline,
+    /// The gate was open, and `when_open` is `fail`.
+    GateOpen,
+    /// `max_queue` callers were already waiting.
+    QueueFull,
+    /// The target has never been reached.
+    Unreachable,
+    /// Part of the answer had already reached the caller.
+    Committed,
+    /// Sending the write again might repeat it.
+    WriteInDoubt,
+}
+
+/// What happened in one call. It holds no key, prompt or answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The operation's name.
+    pub operation: Arc<str>,
+    /// How the call ended.
+    pub outcome: Outcome,
+    /// Why there were no more attempts, if it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gave_up: Option<GaveUp>,
+    /// The target that answered.
+    pub target: Option<Arc<str>>,
+    /// From the start of the call to its end.
+    #[serde(rename = "latency_ms", with = "crate::millis")]
+    pub latency: Duration,
+    /// How much of that was spent in backoff or at a gate.
+    #[serde(rename = "waited_ms", with = "crate::millis")]
+    pub waited: Duration,
+    /// When it is worth calling again, if it failed and a target or gate has said.
+    #[serde(
+        rename = "retry_after_ms",
+        with = "crate::millis::optional",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub retry_after: Option<Duration>,
+    /// Tokens used by all attempts, where known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// What they cost, on targets that have prices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// The number of the attempt whose error the caller should see first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) leading: Option<u32>,
+    /// Each attempt, in order. Past a thousand, some from the middle are left out.
+    pub attempts: Vec<AttemptReport>,
+}
+
+/// What happened in one attempt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AttemptReport {
+    /// Which attempt of the call it was, from 1.
+    pub number: u32,
+    /// Where it was sent.
+    pub target: Arc<str>,
+    /// That target's place in the plan, from 0.
+    pub target_index: usize,
+    /// How long the call waited before it.
+    #[serde(rename = "wait_ms", with = "crate::millis")]
+    pub wait: Duration,
+    /// How long it ran.
+    #[serde(rename = "duration_ms", with = "crate::millis")]
+    pub duration: Duration,
+    /// How it failed. A successful call has one here if its answer was cut short or refused.
+    pub failure: Option<Failure>,
+}
+
+impl Report {
+    /// How many attempts were made.
+    pub fn attempt_count(&self) -> u32 {
+        self.attempts.last().map_or(0, |attempt| attempt.number)
+    }
+
+    /// The failure of each attempt that had one.
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.attempts.iter().filter_map(|attempt| attempt.failure.as_ref())
+    }
+
+    /// The attempt whose original error a failed call returns, which is always the last one on its
+    /// target: the primary's, unless a fallback's failure ended the call. `None` if nothing was sent.
+    pub fn leading_attempt(&self) -> Option<&AttemptReport> {
+        self.attempts.iter().rfind(|attempt| Some(attempt.number) == self.leading)
+    }
+
+    /// One line on how the call ended, and what to do about it.
+    pub fn summary(&self) -> String {
+        let count = self.attempt_count();
+        let attempts = format!("{count} attempt{}", if count == 1 { "" } else { "s" });
+        let (operation, latency) = (&self.operation, Span::rounded(self.latency));
+        let mut line = match (self.outcome, &self.target) {
+            (Outcome::Success, Some(target)) if target != operation => format!("{operation} succeeded at {target}"),
+            (Outcome::Success, _) => format!("{operation} succeeded"),
+            (Outcome::Failure, _) => format!("{operation} failed"),
+            (Outcome::Unknown, _) => format!("{operation}: outcome unknown"),
+            (Outcome::Cancelled, _) => format!("{operation} was cancelled"),
+        };
+        line += &format!(" after {attempts} in {latency}");
+        let leading = self.leading_attempt().and_then(|attempt| Some((&attempt.target, attempt.failure.as_ref()?)));
+        match leading {
+            Some((target, failure)) if target != operation => line += &format!(": {failure} at {target}"),
+            Some((_, failure)) => line += &format!(": {failure}"),
+            None => {}
+        }
+        match (leading.and_then(|(_, failure)| failure.kind.advice()), self.gave_up) {
+            (Some(advice), Some(GaveUp::NotRetryable)) => line += &format!("; {advice}"),
+            (_, Some(gave_up)) => line += &format!("; {gave_up}"),
+            _ => {}
+        }
+        if let Some(wait) = self.retry_after {
+            line += &format!("; come back in {}", Span::rounded(wait));
+        }
+        line
+    }
+}
+
+/// The summary, then a line for each attempt.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.summary())?;
+        let width = self.attempts.iter().map(|attempt| attempt.target.chars().count()).max().unwrap_or(0);
+        for AttemptReport { number, target, wait, duration, failure, .. } in &self.attempts {
+            let (wait, duration) = (wait.as_secs_f64(), duration.as_secs_f64());
+            write!(f, "\n{number:>3}  {target:width$}  waited {wait:.2}s  ran {duration:.2}s  ")?;
+            match failure {
+                Some(failure) => write!(f, "{failure}")?,
+                None if self.outcome == Outcome::Success => f.write_str("ok")?,
+                None => f.write_str("cancelled")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Outcome {
+    /// The name used in reports and metrics.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Success => "success",
+            Self::Failure => "failure",
+            Self::Unknown => "unknown",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl fmt::Display for GaveUp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotRetryable => "trying again would not help",
+            Self::MaxRetries => "no retries are left",
+            Self::MaxWait => "another attempt would not fit in `max_wait`",
+            Self::Deadline => "another attempt would not fit before the deadline",
+            Self::GateOpen => "the target looks down, and its gate is open",
+            Self::QueueFull => "`max_queue` callers are already waiting for the target",
+            Self::Unreachable => "the target has never answered, so check its address",
+            Self::Committed => "part of the answer was already delivered",
+            Self::WriteInDoubt => "the write may have happened, so check before repeating it",
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! What the state machine asks of its driver.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Outcome, Plan, Target};
+use crate::failure::Failure;
+use crate::policy::Span;
+
+/// The next thing for a driver to do.
+///
+/// The steps that not every call needs come only to a driver that has asked for them.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Step {
+    /// Make this attempt, and report its end with [`handle_success`](super::Recovery::handle_success),
+    /// [`handle_failure`](super::Recovery::handle_failure) or [`handle_timeout`](super::Recovery::handle_timeout).
+    Attempt(Attempt),
+    /// The last failure was not the end. Tell whoever wants to know, and poll again.
+    Retrying(Retry),
+    /// Poll again at this time, or when woken if that is sooner.
+    Wait {
+        /// With `None`, only the waker will say.
+        until: Option<Instant>,
+    },
+    /// Try to mend the request, and answer with [`handle_repair`](super::Recovery::handle_repair).
+    Repair,
+    /// The call is over.
+    Finish(Outcome),
+}
+
+/// One attempt that is about to be made.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    pub(super) plan: Arc<Plan>,
+    pub(super) target_index: usize,
+    pub(super) number: u32,
+    pub(super) started: Instant,
+    pub(super) timeout: Option<Duration>,
+}
+
+impl Attempt {
+    /// Where to send it.
+    pub fn target(&self) -> &Target {
+        &self.plan.targets[self.target_index]
+    }
+
+    /// 0 for the primary, 1 for the first fallback, and so on.
+    pub fn target_index(&self) -> usize {
+        self.target_index
+    }
+
+    /// Which attempt of the call this is, from 1, over all targets.
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// How long it may take: the policy's `timeout`, or what is left before the `deadline`.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// When its [`timeout`](Self::timeout) runs out.
+    pub fn expires(&self) -> Option<Instant> {
+        self.timeout.map(|timeout| crate::time::after(self.started, timeout))
+    }
+}
+
+/// A failed attempt, and what is planned next.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Retry {
+    /// The operation's name.
+    pub operation: Arc<str>,
+    /// The number of the attempt that failed, from 1.
+    pub attempt: u32,
+    /// Where it was sent.
+    pub target: Arc<str>,
+    /// How it failed.
+    pub failure: Failure,
+    /// Where the next attempt is expected to go.
+    pub next_target: Arc<str>,
+    /// How long from now it is expected. A gate may make that longer or shorter.
+    pub wait: Duration,
+}
+
+impl fmt::Display for Retry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { operation, attempt, target, failure, next_target, wait } = self;
+        write!(f, "{operation}: attempt {attempt} at {target} failed with {failure}; ")?;
+        if next_target == target { f.write_str("retrying") } else { write!(f, "trying {next_target}") }?;
+        if wait.is_zero() { f.write_str(" now") } else { write!(f, " in {}", Span::rounded(*wait)) }
+    }
+}
