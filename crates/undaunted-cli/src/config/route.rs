@@ -1,0 +1,151 @@
+//! The `[routes.NAME]` tables, laid over the default routes.
+
+use std::collections::BTreeMap;
+
+use globset::{Glob, GlobSet};
+use serde::{Deserialize, Serialize};
+use undaunted::Policy;
+use undaunted::policy::Settings;
+
+use super::target::TargetTable;
+use super::{ConfigError, Context, Target};
+
+/// The routes that exist without a file, each with the base URL that its SDK uses.
+const DEFAULTS: [(&str, Dialect, &str); 3] = [
+    ("openai", Dialect::OpenAi, "https://api.openai.com/v1"),
+    ("anthropic", Dialect::Anthropic, "https://api.anthropic.com"),
+    ("gemini", Dialect::Gemini, "https://generativelanguage.googleapis.com"),
+];
+
+/// The paths that the proxy answers itself.
+const RESERVED: [&str; 2] = ["healthz", "metrics"];
+
+/// The API that a route's clients and targets speak.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Dialect {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    /// Any other API.
+    Http,
+}
+
+/// How much of a stream is held back, so that a break in it can be retried unseen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Hold {
+    Opening,
+    #[default]
+    ToolCalls,
+    Everything,
+}
+
+/// What to do when a request is too long for a target.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Overflow {
+    #[default]
+    Fail,
+    Compact,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Route {
+    pub(crate) name: String,
+    pub(crate) dialect: Dialect,
+    pub(crate) hold: Hold,
+    pub(crate) on_overflow: Overflow,
+    pub(crate) policy: Policy,
+    /// The primary, then its fallbacks. Never empty.
+    pub(crate) targets: Vec<Target>,
+    /// The paths at which a request is safe to repeat, whatever its method.
+    pub(crate) safe: GlobSet,
+    /// Whether the receiver drops a repeat that has the same `Idempotency-Key`.
+    pub(crate) deduplicates: bool,
+}
+
+impl Route {
+    /// A route with every default.
+    pub(crate) fn new(name: impl Into<String>, dialect: Dialect, targets: Vec<Target>) -> Self {
+        Self {
+            name: name.into(),
+            dialect,
+            hold: Hold::default(),
+            on_overflow: Overflow::default(),
+            policy: if dialect == Dialect::Http { Policy::tool() } else { Policy::model() },
+            targets,
+            safe: GlobSet::empty(),
+            deduplicates: false,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct RouteTable {
+    dialect: Option<Dialect>,
+    hold: Hold,
+    on_overflow: Overflow,
+    policy: Settings,
+    targets: Option<Vec<TargetTable>>,
+    safe: Vec<String>,
+    deduplicates: bool,
+}
+
+pub(super) fn resolve_all(
+    mut tables: BTreeMap<String, RouteTable>,
+    context: &Context<'_>,
+) -> Result<Vec<Route>, ConfigError> {
+    let defaults = DEFAULTS.map(|(name, ..)| (name.to_owned(), tables.remove(name).unwrap_or_default()));
+    defaults.into_iter().chain(tables).map(|(name, table)| table.resolve(name, context)).collect()
+}
+
+impl RouteTable {
+    fn resolve(self, name: String, context: &Context<'_>) -> Result<Route, ConfigError> {
+        let key = format!("routes.{name}");
+        let error = |field: &str, cause: &str| context.source.error(&format!("{key}{field}"), cause);
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+            return Err(error("", "a route's name is part of a URL, so use only letters, digits, - and _"));
+        }
+        if RESERVED.contains(&&*name) {
+            return Err(error("", "the proxy answers this path itself, so choose another name"));
+        }
+
+        let default = DEFAULTS.into_iter().find(|(default, ..)| *default == name);
+        let Some(dialect) = self.dialect.or(default.map(|(_, dialect, _)| dialect)) else {
+            return Err(error("", "a route of your own needs a `dialect`: openai, anthropic, gemini or http"));
+        };
+        let mut targets = Vec::new();
+        match (self.targets, default) {
+            (None, Some((.., url))) => targets.push(Target::new(url.parse().expect("the default URLs are valid"))),
+            (tables, _) => {
+                for (index, table) in tables.into_iter().flatten().enumerate() {
+                    targets.push(table.resolve(&format!("{key}.targets[{index}]"), &targets, context)?);
+                }
+            }
+        }
+        if targets.is_empty() {
+            return Err(error(".targets", "a route needs at least one target, such as { url = \"https://…\" }"));
+        }
+        if dialect == Dialect::Http {
+            if let Some(index) = targets.iter().position(|target| target.model.is_some()) {
+                return Err(error(&format!(".targets[{index}].model"), "the http dialect has no model to replace"));
+            }
+            if self.on_overflow == Overflow::Compact {
+                return Err(error(".on_overflow", "the http dialect has no history to compact"));
+            }
+        }
+
+        let globs: Result<Vec<_>, _> = self.safe.iter().map(|pattern| Glob::new(pattern)).collect();
+        let usual = Route::new(name, dialect, targets);
+        Ok(Route {
+            hold: self.hold,
+            on_overflow: self.on_overflow,
+            policy: context.layered(usual.policy, &key, &self.policy)?,
+            safe: globs.and_then(GlobSet::new).map_err(|cause| error(".safe", &cause.to_string()))?,
+            deduplicates: self.deduplicates,
+            ..usual
+        })
+    }
+}

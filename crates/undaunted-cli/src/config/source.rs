@@ -1,0 +1,146 @@
+//! The text of the file, and errors that point into it.
+//!
+//! An error never quotes the line, since a mistaken line is just where a pasted key would be.
+
+use std::fmt::Display;
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+const DEFAULT_PATH: &str = "undaunted.toml";
+
+/// A configuration that cannot be used.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("{0}")]
+pub(crate) struct ConfigError(String);
+
+impl ConfigError {
+    pub(super) fn unplaced(cause: impl Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// A file's text; empty if there is no file.
+#[derive(Default)]
+pub(super) struct Source {
+    pub(super) path: Option<PathBuf>,
+    pub(super) text: String,
+}
+
+/// A key's full name, such as `routes.openai.targets[1].url`, and the text that it and its value cover.
+struct Place {
+    key: String,
+    span: Range<usize>,
+}
+
+impl Source {
+    pub(super) fn read(named: Option<&Path>) -> Result<Self, ConfigError> {
+        let path = named.unwrap_or(Path::new(DEFAULT_PATH));
+        match std::fs::read_to_string(path) {
+            Ok(text) => Ok(Self { path: Some(path.to_owned()), text }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(ConfigError(format!("{} is not UTF-8, which TOML must be; save it as UTF-8", path.display())))
+            }
+            Err(error) => Err(ConfigError(format!("cannot read {}: {error}", path.display()))),
+        }
+    }
+
+    pub(super) fn path(&self) -> Option<PathBuf> {
+        self.path.clone()
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        toml::from_str(&self.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let place = self.places().into_iter().rfind(|place| place.span.contains(&offset));
+            self.error_at(offset, place.as_ref().map(|place| &*place.key), reword(error.message()))
+        })
+    }
+
+    /// An error at `key`, or at the nearest table around it if the file does not have it.
+    pub(super) fn error(&self, key: &str, cause: impl Display) -> ConfigError {
+        let is_around = |place: &Place| {
+            key.strip_prefix(&place.key).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let offset = self.places().into_iter().rfind(is_around).map_or(0, |place| place.span.start);
+        self.error_at(offset, Some(key), cause)
+    }
+
+    fn error_at(&self, offset: usize, key: Option<&str>, cause: impl Display) -> ConfigError {
+        let path = self.path.as_deref().unwrap_or(Path::new(DEFAULT_PATH)).display();
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        ConfigError(match key {
+            Some(key) => format!("{path}, line {line}: {key}: {cause}"),
+            None => format!("{path}, line {line}: {cause}"),
+        })
+    }
+
+    /// Every key, each before those inside it.
+    fn places(&self) -> Vec<Place> {
+        let mut places = Vec::new();
+        add_table(&mut places, "", DeTable::parse_recoverable(&self.text).0.get_ref());
+        places
+    }
+}
+
+fn add_table(places: &mut Vec<Place>, prefix: &str, table: &DeTable<'_>) {
+    for (name, value) in table {
+        add_value(places, format!("{prefix}{}", name.get_ref()), name.span().start, value);
+    }
+}
+
+fn add_value(places: &mut Vec<Place>, key: String, start: usize, value: &Spanned<DeValue<'_>>) {
+    places.push(Place { key: key.clone(), span: start.min(value.span().start)..value.span().end });
+    match value.get_ref() {
+        DeValue::Table(table) => add_table(places, &format!("{key}."), table),
+        DeValue::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                add_value(places, format!("{key}[{index}]"), item.span().start, item);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Turns serde's words for programmers into words for whoever wrote the file.
+pub(super) fn reword(message: &str) -> String {
+    if let Some((found, expected)) = message.rsplit_once(", expected ") {
+        if let Some(name) = found.strip_prefix("unknown field ") {
+            return format!("unknown key {name}; {}", suggest(name, expected));
+        }
+        if let Some(name) = found.strip_prefix("unknown variant ") {
+            return format!("unknown value {name}; {}", suggest(name, expected));
+        }
+        let expected = match expected {
+            "i64" | "u32" | "u64" | "usize" => "a whole number",
+            "a nonzero usize" | "a nonzero u32" => "a whole number above 0",
+            "f64" => "a number",
+            "a sequence" => "a list in [ ]",
+            "a map" => "a table",
+            _ if expected.starts_with("struct ") => "a table",
+            _ => expected,
+        };
+        if found.starts_with("invalid type: string") {
+            return format!("expected {expected}, not a string");
+        }
+        if let Some(found) = found.strip_prefix("invalid type: ").or(found.strip_prefix("invalid value: ")) {
+            return format!("expected {expected}, not {found}");
+        }
+    }
+    message.replace("missing field", "missing key")
+}
+
+fn suggest(name: &str, expected: &str) -> String {
+    let name = name.trim_matches('`').to_lowercase();
+    let likeness = |choice: &str| strsim::jaro_winkler(&name, choice);
+    let choices = expected.split('`').skip(1).step_by(2);
+    match choices.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) >= 0.8 => format!("did you mean `{nearest}`?"),
+        _ => format!("expected {expected}"),
+    }
+}

@@ -1,0 +1,159 @@
+use std::time::Duration;
+
+use clap::Parser;
+
+use super::*;
+
+#[derive(Debug, Parser)]
+struct Command {
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+fn flags(line: &str) -> Result<Settings, String> {
+    let command = Command::try_parse_from(["undaunted"].into_iter().chain(line.split_whitespace()));
+    command.map(|command| command.policy.settings().clone()).map_err(|error| error.to_string())
+}
+
+fn resolve(text: &str, flags: &Settings, environment: Environment<'_>) -> Result<Config, String> {
+    let source = Source { path: Some("etc/my.toml".into()), text: text.to_owned() };
+    Config::resolve(&source, flags, environment).map_err(|error| error.to_string())
+}
+
+fn load(text: &str) -> Result<Config, String> {
+    let variables = [("KEY", "sk-SECRET\r\n"), ("EMPTY", ""), ("SPLIT", "sk-SECRET\nmore")];
+    let look_up = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.into());
+    resolve(text, &Settings::new(), Environment::Read(&look_up))
+}
+
+fn with_target(fields: &str) -> String {
+    format!("[routes.openai]\ntargets = [\n  {{ url = \"http://a.test\" }},\n  {{ {fields} }},\n]")
+}
+
+#[test]
+fn a_default_route_keeps_what_the_file_does_not_set() {
+    let routes = load("[routes.anthropic]\nhold = \"everything\"").unwrap().routes;
+    assert_eq!(routes.iter().map(|route| &route.name).collect::<Vec<_>>(), ["openai", "anthropic", "gemini"]);
+    let route = &routes[1];
+    assert_eq!((route.dialect, route.hold, &route.policy), (Dialect::Anthropic, Hold::Everything, &Policy::model()));
+    assert_eq!(route.targets[0].url.as_str(), "https://api.anthropic.com/");
+}
+
+#[test]
+fn flags_lie_over_a_routes_policy_over_the_files_over_the_preset() {
+    let text = "[policy]\nmax_retries = 1\nmax_delay = \"1s\"\nmax_wait = \"1s\"\n\
+                [routes.shop]\ndialect = \"http\"\ntargets = [{ url = \"http://a.test\" }]\n\
+                policy = { max_attempts = 6, max_delay = \"2s\" }";
+    let routes = resolve(text, &flags("--max-delay 3s").unwrap(), Environment::Ignored).unwrap().routes;
+    let (openai, shop) = (&routes[0].policy, &routes[3].policy);
+    assert_eq!((openai.max_retries(), openai.timeout()), (1, Policy::model().timeout()));
+    assert_eq!((shop.max_retries(), shop.timeout()), (5, Policy::tool().timeout()));
+    assert_eq!((shop.max_delay(), shop.max_wait()), (Duration::from_secs(3), Some(Duration::from_secs(1))));
+}
+
+#[test]
+fn a_key_is_read_without_its_line_ending_and_never_shown() {
+    let config = load(&with_target("url = \"http://b.test\", api_key_env = \"KEY\"")).unwrap();
+    assert_eq!(config.routes[0].targets[1].api_key.as_ref().unwrap().expose(), "sk-SECRET");
+    assert!(!format!("{config:?}").contains("SECRET"));
+}
+
+#[test]
+fn commands_that_call_no_route_need_no_key_variables() {
+    let text = with_target("url = \"http://b.test\", api_key_env = \"UNSET\"");
+    assert!(resolve(&text, &Settings::new(), Environment::Ignored).is_ok());
+}
+
+#[test]
+fn targets_get_distinct_names_from_host_and_model() {
+    let name = |fields| load(&with_target(fields)).unwrap().routes[0].targets[1].name.clone();
+    assert_eq!(name("url = \"http://b.test:81/v1\", model = \"small\""), "b.test:81/small");
+    assert_eq!(name("url = \"http://a.test/other\""), "a.test#2");
+}
+
+#[test]
+fn the_reports_file_is_found_from_the_configurations_folder() {
+    let server = load("[server]\nreports = \"calls.jsonl\"").unwrap().server;
+    assert_eq!(server.reports, Some("etc/calls.jsonl".into()));
+}
+
+#[test]
+fn a_bom_and_crlf_change_neither_the_result_nor_an_errors_line() {
+    let from_windows = |text: &str| load(&format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")));
+    assert_eq!(from_windows("[policy]\nmax_retries = 7").unwrap().routes[0].policy.max_retries(), 7);
+    assert_eq!(
+        from_windows("[policy]\n\nmax_retrys = 7").unwrap_err(),
+        load("[policy]\n\nmax_retrys = 7").unwrap_err()
+    );
+}
+
+#[test]
+fn a_mistake_is_reported_with_its_line_key_and_cause() {
+    let own = "[routes.shop]\ndialect = \"http\"\n";
+    for (text, expected) in [
+        ("[policy]\nmax_retrys = 3", "2: policy.max_retrys: unknown key `max_retrys`; did you mean `max_retries`?"),
+        ("\n[polcy]", "2: polcy: unknown key `polcy`; did you mean `policy`?"),
+        ("[policy]\njitter = \"ful\"", "2: policy.jitter: unknown value `ful`; did you mean `full`?"),
+        ("[policy]\nmax_wait = 30", "2: policy.max_wait: the duration `30` has no unit"),
+        ("[policy]\nmax_retries = -1", "2: policy.max_retries: -1 is negative"),
+        ("[policy]\nmax_retries = \"3\"", "2: policy.max_retries: expected a whole number, not a string"),
+        ("[policy]\nmax_retries = 1\nmax_attempts = 2", "3: policy.max_attempts: "),
+        ("[policy]\nmax_wait = 30s", "2: policy.max_wait: "),
+        ("[server]\nworkers = -2", "2: server.workers: expected a whole number above 0, not integer `-2`"),
+        ("[server]\nkeep_alive_every = \"0s\"", "2: server.keep_alive_every: it must be longer"),
+        ("[server]\ntoken_env = \"UNSET\"", "2: server.token_env: the environment variable UNSET is not set"),
+        ("\n[routes.opnai]", "2: routes.opnai: a route of your own needs a `dialect`"),
+        ("[routes.metrics]", "1: routes.metrics: the proxy answers this path itself"),
+        ("[routes.\"a/b\"]", "1: routes.a/b: a route's name"),
+        ("[routes.openai]\ntargets = []", "2: routes.openai.targets: a route needs at least one target"),
+        ("[routes.openai]\nsafe = [\"/a[\"]", "2: routes.openai.safe: error parsing glob"),
+        ("[[routes.openai.targets]]\nurl = \"http://a.test\"\n[[routes.openai.targets]]\nurl = \"b\"", "4: "),
+        (own, "1: routes.shop.targets: a route needs at least one target"),
+        (&format!("{own}targets = [{{ url = \"http://a.test\", model = \"m\" }}]"), "3: routes.shop.targets[0].model"),
+        (&with_target("model = \"m\""), "4: routes.openai.targets[1]: missing key `url`"),
+        (&with_target("url = \"localhost:11434\""), "4: routes.openai.targets[1].url: the URL must begin with http"),
+        (&with_target("url = \"http://b.test\", name = \"a.test\""), "4: routes.openai.targets[1].name: an earlier"),
+        (&with_target("url = \"http://b.test\", api_key_env = \"EMPTY\""), "4: routes.openai.targets[1].api_key_env"),
+    ] {
+        let error = load(text).unwrap_err();
+        assert!(error.starts_with(&format!("etc/my.toml, line {expected}")), "{text}\n{error}");
+    }
+}
+
+#[test]
+fn a_misplaced_key_is_never_repeated_in_the_error() {
+    for text in [
+        with_target("url = \"http://b.test\", api_key = \"sk-SECRET\""),
+        with_target("url = \"http://b.test\", api_key_env = \"sk-SECRET\""),
+        with_target("url = \"http://b.test\", api_key_env = sk-SECRET"),
+        with_target("url = \"http://b.test\", api_key_env = \"SPLIT\""),
+        with_target("url = \"http://me:SECRET@b.test\""),
+        with_target("url = \"http://b.test?key=SECRET\""),
+        "[routes.openai]\ntargets = [\"http://b.test?key=SECRET\"]".to_owned(),
+    ] {
+        let error = load(&text).unwrap_err();
+        assert!(!error.contains("SECRET"), "{error}");
+    }
+}
+
+#[test]
+fn flags_are_read_as_the_file_is() {
+    let text =
+        "[policy]\nbackoff_factor = 2\nmax_rate = 0.5\ntimeout = \"none\"\nfall_back_on = [\"auth\", \"timeout\"]";
+    let given = flags("--backoff-factor 2 --max-rate 0.5 --timeout none --fall-back-on auth,timeout");
+    assert_eq!(given.unwrap(), load(text).unwrap().policy);
+    for (line, cause) in [
+        ("--timeout 5", "has no unit"),
+        ("--max-retries -1", "is negative"),
+        ("--max-retries 1 --max-attempts 2", "keep one"),
+    ] {
+        assert!(flags(line).unwrap_err().contains(cause), "{line}");
+    }
+}
+
+#[test]
+fn every_setting_but_the_table_of_kinds_has_a_flag() {
+    let error = toml::from_str::<Settings>("x = 1").unwrap_err();
+    let settings = error.message().split('`').skip(3).step_by(2).filter(|name| *name != "on");
+    assert_eq!(settings.map(|name| name.replace('_', "-")).collect::<Vec<_>>(), flags::FLAGS.map(|(flag, ..)| flag));
+}
