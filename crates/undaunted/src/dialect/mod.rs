@@ -1,7 +1,7 @@
 //! Providers signal the same few failures in many ways, and this is the one place that knows them.
 //!
 //! [`classify`] reads a whole response from any provider. A [`StreamReader`] reads a stream event by
-//! event.
+//! event, and [`Dialect::compact`] shortens a request that is too long.
 //!
 //! ```
 //! use std::time::{Duration, SystemTime};
@@ -15,9 +15,11 @@
 
 mod answer;
 mod anthropic;
+mod compact;
 mod evidence;
 mod gemini;
 mod hint;
+pub mod history;
 mod json;
 mod json_rpc;
 mod openai;
@@ -30,6 +32,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use compact::estimate_tokens;
+pub use history::Budget;
 pub use json_rpc::classify_json_rpc;
 pub use response::{Reading, classify, classify_http, read};
 pub use rules::{classify_code, classify_error};
