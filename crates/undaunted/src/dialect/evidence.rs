@@ -92,7 +92,8 @@ impl Evidence {
         for code in CODES.iter().filter_map(|key| fields.get(*key)) {
             match code.as_i64().or_else(|| code.as_str()?.parse().ok()) {
                 Some(status @ 400..600) => self.status = self.status.or(u16::try_from(status).ok()),
-                Some(code @ -32899..=-32000) => self.rpc_code = self.rpc_code.or(Some(code)),
+                // Any deeper, it is the code of some call that the server made in turn.
+                Some(code @ -32899..=-32000) if depth <= 1 => self.rpc_code = Some(code),
                 Some(_) => {}
                 None => self.add_code(code.as_str().unwrap_or("")),
             }

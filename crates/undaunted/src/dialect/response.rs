@@ -119,7 +119,9 @@ fn read_success(status: u16, headers: &HeaderMap, body: &[u8]) -> Reading {
     let read = match body.first() {
         Some(b'{') => read_documents(body),
         Some(b'[') => read_array(body),
-        Some(_) if is_event_stream(body) => return read_events(body),
+        Some(_) if is_event_stream(body) && (content_type().contains("event-stream") || has_data(body)) => {
+            return read_events(body);
+        }
         None if status == 200 && header(headers, "content-length").is_none() => {
             let promised = content_type().contains("json") || content_type().contains("event-stream");
             return if promised { cut() } else { Reading::default() };
@@ -172,6 +174,10 @@ fn read_events(body: &[u8]) -> Reading {
 
 fn is_event_stream(body: &[u8]) -> bool {
     ["data:", "event:", "id:", "retry:", ":"].iter().any(|field| body.starts_with(field.as_bytes()))
+}
+
+fn has_data(body: &[u8]) -> bool {
+    events(body).any(|event| event.data.is_some())
 }
 
 fn events(body: &[u8]) -> impl Iterator<Item = Sse> {

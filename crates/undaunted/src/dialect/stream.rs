@@ -44,7 +44,7 @@ pub enum Event {
 pub struct StreamReader {
     progress: Progress,
     in_tool_calls: bool,
-    saw_data: bool,
+    saw_content: bool,
     error: Option<Failure>,
 }
 
@@ -126,9 +126,7 @@ impl StreamReader {
     pub fn read(&mut self, name: Option<&str>, data: &str) -> Event {
         let was_answered = self.is_finished() && self.progress.ending().is_some();
         let piece = self.piece(name, data.trim());
-        if !matches!(piece, Piece::KeepAlive) {
-            self.saw_data = true;
-        }
+        self.saw_content |= matches!(piece, Piece::Content | Piece::ToolCall);
         match piece {
             Piece::KeepAlive => Event::KeepAlive,
             // OpenRouter follows a finish for length with an error that only repeats it.
@@ -168,7 +166,7 @@ impl StreamReader {
         match &self.error {
             Some(error) => Some(error.clone()),
             None if self.progress.is_finished() => self.progress.ending(),
-            None => (self.progress.expects_end || !self.saw_data).then(cut_short),
+            None => (self.progress.expects_end || !self.saw_content).then(cut_short),
         }
     }
 
@@ -180,6 +178,7 @@ impl StreamReader {
         match (name, data) {
             (Some("error"), _) => return Piece::Error(rules::classify_error(data.as_bytes())),
             (Some("ping" | "keepalive"), _) | (_, "") => return Piece::KeepAlive,
+            (_, "[DONE]") if !self.saw_content && !self.progress.is_finished() => return Piece::Error(cut_short()),
             (_, "[DONE]") => return openai::read_done(&mut self.progress),
             _ if !data.starts_with('{') => return Piece::Content,
             _ => {}

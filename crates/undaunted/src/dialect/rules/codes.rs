@@ -25,13 +25,13 @@ const FINAL: &[Row] = &[
         "contract_spend_limit_reached", "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
         "BILLING_DISABLED", "dailyLimitExceeded", "ServiceQuotaExceededException", "payment_required",
         "insufficient_credits", "insufficient_balance", "budget_exceeded", "exceeded_current_quota_error",
-        "Arrearage", "blocked_api_access",
+        "api_key_spend_limit_exceeded", "Arrearage", "blocked_api_access",
     ]),
     (usual(RateLimited), &["slow_down", "ramp_limit_exceeded", "in_flight_budget_exhausted"]),
     (usual(ContextTooLong), &[
         "context_length_exceeded", "context_window_exceeded", "model_max_prompt_tokens_exceeded",
         "exceed_context_size_error", "request_too_large", "payload_too_large", "tokens_limit_reached",
-        "max_tokens_per_request", "prompt_too_long", "RequestEntityTooLargeException",
+        "max_tokens_per_request", "prompt_too_long", "context_exceeded", "RequestEntityTooLargeException",
     ]),
     (usual(Overloaded), &[
         "overloaded_error", "overloaded", "server_is_overloaded", "engine_overloaded", "engine_overloaded_error",
@@ -58,7 +58,7 @@ const FINAL: &[Row] = &[
     ]),
     (usual(Permission), &["insufficient_scope", "missing_scope", "insufficient_permissions", "SERVICE_DISABLED"]),
     (Verdict::WRONG_REGION, &["unsupported_country_region_territory", "data_residency_mismatch"]),
-    (Verdict::LOCKED, &["lock_timeout", "conversation_locked"]),
+    (Verdict::LOCKED, &["lock_timeout", "conversation_locked", "concurrent_membership_change"]),
     (Verdict::IN_FLIGHT, &["idempotency_key_in_use"]),
     (usual(InvalidRequest), &[
         "card_error", "card_declined", "unsupported_parameter", "unsupported_value", "unknown_parameter",

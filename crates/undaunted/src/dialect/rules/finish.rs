@@ -8,13 +8,15 @@ const BLOCKED: Verdict = usual(Kind::ContentBlocked).because(Circumstance::Answe
 
 #[rustfmt::skip]
 const REASONS: &[(Verdict, &[&str])] = &[
-    (TRUNCATED, &["length", "max_tokens", "max_output_tokens", "max_messages", "reasoning_deadline_exceeded"]),
+    (TRUNCATED, &[
+        "length", "max_tokens", "max_output_tokens", "max_messages", "reasoning_deadline_exceeded", "CONTINUATION",
+    ]),
     // The window is full, so only a shorter input makes room.
     (TRUNCATED.then(Action::Compact), &["model_context_window_exceeded", "model_length"]),
     (BLOCKED, &[
         "content_filter", "refusal", "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII",
         "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR", "JAILBREAK", "ESCALATION",
-        "guardrail_intervened", "content_filtered", "ERROR_TOXIC", "sensitive",
+        "guardrail_intervened", "content_filtered", "ERROR_TOXIC", "sensitive", "PUP_LIMITED_DISABLED",
     ]),
     (Verdict::BAD_SAMPLE, &[
         "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "schema_enforcement_failed",

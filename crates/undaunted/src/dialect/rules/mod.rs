@@ -115,7 +115,7 @@ pub(super) fn judge(evidence: &Evidence, status: Option<u16>, wait: Option<Durat
     let began = verdict.in_doubt || matches!(verdict.kind, Kind::Timeout | Kind::ServerError | Kind::Other);
     if let Some(plain) = status.and_then(Failure::from_status).filter(|_| !began) {
         failure.delivery = plain.delivery;
-    } else if evidence.rpc_code.is_some_and(codes::json_rpc_was_refused) {
+    } else if status.is_none() && evidence.rpc_code.is_some_and(codes::json_rpc_was_refused) {
         failure.delivery = Delivery::Refused;
     }
     match evidence.retryable {

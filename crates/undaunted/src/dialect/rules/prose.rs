@@ -107,7 +107,7 @@ const ROWS: &[Row] = &[
     Row {
         refines: &[InvalidRequest],
         patterns: &[
-            r"allowed number of output tokens|supports at most \d+ completion tokens|max.?tokens`? must be less",
+            r"allowed number of output tokens|supports at most \d+ completion tokens|max.?tokens.? must be less",
         ],
         verdict: usual(InvalidRequest),
         says: "rejects the output limit",
@@ -119,9 +119,11 @@ const ROWS: &[Row] = &[
             r"context.(length|window|size|limit).{0,40}(exceed|overflow|too (long|small)|is only|of only|is full)",
             r"max(imum)? (context|prompt|input|sequence|model) len|(maximum|model's) context (window|size)",
             r"(prompt|input|conversation|messages|request|payload|context)( \w+){0,2} too (long|large|big)",
-            r"(prompt|input) (token count|tokens|length|size).{0,60}(exceed|limit of)|range of input length",
+            r"(prompt|input) (token count|tokens|length|size).{0,60}(exceed|limit of|only supports)|range of input length",
             r"too many (input |prompt |total text )?(tokens|bytes)|token limit (exceeded|reached)",
             r"exceed\w* (\w+ ){0,3}token limit|(payload|request|body) size exceeds|reduce the length of the",
+            r"configured context size|maximum allowed input length|tokens in request more than|entity too large",
+            r"tokens in the prompt exceeds",
             r"max tokens must be at least 1, got -|tokens \+ .max new tokens. must be|must have less than \d+ tokens",
         ],
         verdict: usual(ContextTooLong),
