@@ -24,6 +24,9 @@ impl Saved {
     /// Reads the last response. Those before it are `100 Continue`, redirects and a proxy's answer to `CONNECT`.
     pub(super) fn from_curl(text: &[u8]) -> Result<Self, String> {
         let mut lines = without_bom(text).trim_ascii_start().split_inclusive(|&byte| byte == b'\n').peekable();
+        if lines.peek().is_some_and(|line| line.trim_ascii_end().contains(&b'\r')) {
+            return Err("its lines end in CR alone; save it with LF or CRLF".to_owned());
+        }
         let mut head = None;
         while let Some(status) = lines.peek().and_then(|line| status_of(line)) {
             let mut headers = HeaderMap::new();
