@@ -10,13 +10,25 @@ use std::time::Instant;
 
 use crate::recovery::{Recovery, Step};
 
+/// What is stepped: a [`Recovery`], or a [`Clerk`](super::Clerk) around one.
+pub(super) trait Machine {
+    fn poll(&mut self, now: Instant, waker: &Waker) -> Step;
+}
+
+impl Machine for Recovery {
+    #[inline]
+    fn poll(&mut self, now: Instant, waker: &Waker) -> Step {
+        self.poll(now, waker)
+    }
+}
+
 pub(super) trait Clock {
     fn now(&self) -> Instant;
 
     fn sleep_until(&self, at: Instant) -> impl Future<Output = ()>;
 
     /// The next step that is not a wait. The time is `now` until something has been waited for.
-    async fn next_step(&self, recovery: &mut Recovery, mut now: Instant) -> Step {
+    async fn next_step(&self, machine: &mut impl Machine, mut now: Instant) -> Step {
         let mut sleep = pin!(None);
         let mut set_for = None;
         let mut fresh = true;
@@ -25,7 +37,7 @@ pub(super) trait Clock {
                 if !std::mem::take(&mut fresh) {
                     now = self.now();
                 }
-                let until = match recovery.poll(now, context.waker()) {
+                let until = match machine.poll(now, context.waker()) {
                     Step::Wait { until } => until,
                     step => return Poll::Ready(step),
                 };

@@ -5,11 +5,14 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
+
 use super::clock::Clock;
 use super::{Call, Decision, Error};
-use crate::recovery::{Attempt, Recovery, Report, Step};
+use crate::recovery::{Attempt, Recovery, Report, Retry, Step};
+use crate::usage::Usage;
 
-impl<T, E, R> Call<'_, T, E, R> {
+impl<'a, T, E, R> Call<'a, T, E, R> {
     pub(super) async fn drive<F>(
         mut self,
         clock: &impl Clock,
@@ -20,10 +23,7 @@ impl<T, E, R> Call<'_, T, E, R> {
         F: Future<Output = Result<T, E>>,
     {
         let mut now = clock.now();
-        let mut recovery = Recovery::new(self.executor.plan.clone(), now);
-        if self.hooks.as_ref().is_some_and(|hooks| hooks.repair.is_some()) {
-            recovery = recovery.with_repair();
-        }
+        let mut recovery = self.begin(now);
         let mut causes: Vec<Option<E>> = Vec::new();
         let mut target = 0;
         loop {
@@ -43,32 +43,14 @@ impl<T, E, R> Call<'_, T, E, R> {
                     causes.resize_with(recovery.plan().targets().len(), || None);
                     causes[target] = cause;
                 }
-                Step::Retrying(retry) => {
-                    if let Some(on_retry) = self.hooks.as_mut().and_then(|hooks| hooks.on_retry.as_mut()) {
-                        on_retry(&retry);
-                    }
-                }
-                Step::Repair => {
-                    let repair = self.hooks.as_mut().and_then(|hooks| hooks.repair.as_mut());
-                    let changed =
-                        repair.zip(causes[target].as_ref()).is_some_and(|(repair, cause)| repair(&mut request, cause));
-                    recovery.handle_repair(changed);
-                }
-                Step::Wait { .. } => unreachable!("the clock does the waiting"),
+                Step::Retrying(retry) => self.announce(&retry),
+                Step::Repair => recovery.handle_repair(self.mend(&mut request, causes[target].as_ref())),
+                Step::Wait { .. } | Step::Verify => unreachable!("the clock waits, and only a clerk verifies"),
                 Step::Finish(_) => {
                     let error = Error::new(recovery.report(), std::mem::take(&mut causes));
-                    let on_failure = self.hooks.as_mut().and_then(|hooks| hooks.on_failure.as_mut());
-                    let decision = match on_failure.map(|decide| decide(&error)) {
-                        Some(decision) => decision.await,
-                        None => Decision::GiveUp,
-                    };
-                    if !matches!(decision, Decision::Retry) {
-                        self.deliver(error.report());
-                    }
-                    match decision {
+                    match decided(self.decide(&error)).await {
                         Decision::Retry => recovery.try_again(clock.now()),
-                        Decision::GiveUp => return Err(error),
-                        Decision::Use(value) => return Ok(value),
+                        decision => return self.conclude(decision, error),
                     }
                 }
             }
@@ -76,7 +58,37 @@ impl<T, E, R> Call<'_, T, E, R> {
         }
     }
 
-    fn classify(&mut self, cause: &E) -> crate::Failure {
+    #[inline]
+    pub(super) fn begin(&self, now: Instant) -> Recovery {
+        let recovery = Recovery::new(self.executor.plan.clone(), now);
+        if self.hooks.as_ref().is_some_and(|hooks| hooks.repair.is_some()) { recovery.with_repair() } else { recovery }
+    }
+
+    pub(super) fn announce(&mut self, retry: &Retry) {
+        if let Some(on_retry) = self.hooks.as_mut().and_then(|hooks| hooks.on_retry.as_mut()) {
+            on_retry(retry);
+        }
+    }
+
+    pub(super) fn mend(&mut self, request: &mut R, cause: Option<&E>) -> bool {
+        let repair = self.hooks.as_mut().and_then(|hooks| hooks.repair.as_mut());
+        repair.zip(cause).is_some_and(|(repair, cause)| repair(request, cause))
+    }
+
+    pub(super) fn meter(&mut self, value: &T) -> Option<Usage> {
+        self.hooks.as_mut()?.usage.as_mut()?(value)
+    }
+
+    pub(super) fn decide(&mut self, error: &Error<E>) -> Option<BoxFuture<'a, Decision<T>>> {
+        Some(self.hooks.as_mut()?.on_failure.as_mut()?(error))
+    }
+
+    pub(super) fn conclude(&mut self, decision: Decision<T>, error: Error<E>) -> Result<T, Error<E>> {
+        self.deliver(error.report());
+        if let Decision::Use(value) = decision { Ok(value) } else { Err(error) }
+    }
+
+    pub(super) fn classify(&mut self, cause: &E) -> crate::Failure {
         let mut failure = match &mut self.hooks {
             Some(hooks) => hooks.classify(cause, self.classifier),
             None => (self.classifier)(cause),
@@ -92,7 +104,7 @@ impl<T, E, R> Call<'_, T, E, R> {
             recovery.handle_success(earlier);
             return value;
         }
-        if let Some(usage) = self.hooks.as_mut().and_then(|hooks| hooks.usage.as_mut()?(&value)) {
+        if let Some(usage) = self.meter(&value) {
             recovery.handle_usage(usage);
         }
         recovery.handle_success(clock.now());
@@ -100,7 +112,7 @@ impl<T, E, R> Call<'_, T, E, R> {
         value
     }
 
-    fn deliver(&mut self, report: &Report) {
+    pub(super) fn deliver(&mut self, report: &Report) {
         if let Some(on_report) = &self.executor.on_report {
             on_report(report);
         }
@@ -110,8 +122,15 @@ impl<T, E, R> Call<'_, T, E, R> {
     }
 }
 
+pub(super) async fn decided<T>(decision: Option<BoxFuture<'_, Decision<T>>>) -> Decision<T> {
+    match decision {
+        Some(decision) => decision.await,
+        None => Decision::GiveUp,
+    }
+}
+
 /// `None` if `future` is still pending when it `expires`. One that is ready at once needs no timer.
-async fn within<F: Future>(clock: &impl Clock, expires: Option<Instant>, future: F) -> Option<F::Output> {
+pub(super) async fn within<F: Future>(clock: &impl Clock, expires: Option<Instant>, future: F) -> Option<F::Output> {
     let mut future = pin!(future);
     let mut sleep = pin!(None);
     poll_fn(|context| {

@@ -4,6 +4,7 @@ use std::error::Error as StdError;
 use std::fmt;
 
 use crate::failure::{Failure, Kind};
+use crate::ledger::{Receipt, Refusal};
 use crate::recovery::{Outcome, Report};
 
 /// A call that failed for good, with the original error from each target that gave one.
@@ -15,11 +16,33 @@ struct Details<E> {
     report: Report,
     /// The last error from each target, by its place in the plan.
     causes: Vec<Option<E>>,
+    refusal: Option<Refusal>,
+    receipt: Option<Receipt>,
 }
 
 impl<E> Error<E> {
     pub(super) fn new(report: Report, causes: Vec<Option<E>>) -> Self {
-        Self(Box::new(Details { report, causes }))
+        Self(Box::new(Details { report, causes, refusal: None, receipt: None }))
+    }
+
+    pub(super) fn with_ledger(mut self, refusal: Option<&Refusal>, receipt: Option<&Receipt>) -> Self {
+        (self.0.refusal, self.0.receipt) = (refusal.cloned(), receipt.cloned());
+        self
+    }
+
+    pub(super) fn into_causes(self) -> Vec<Option<E>> {
+        self.0.causes
+    }
+
+    /// For a write, why the ledger refused it or that its outcome is unknown, and how to settle that.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.0.refusal.as_ref()
+    }
+
+    /// For a write that is already done but has no value to return, its receipt: it ended with an
+    /// error, or its result was not kept or is of another type.
+    pub fn receipt(&self) -> Option<&Receipt> {
+        self.0.receipt.as_ref()
     }
 
     /// The account of the call.
@@ -61,17 +84,47 @@ impl<E> Error<E> {
     where
         E: fmt::Display,
     {
-        self.report().for_model(self.cause().map(ToString::to_string).as_deref())
+        let cause = self.cause().map(ToString::to_string);
+        ledger_message(self.report(), self.refusal(), self.receipt(), cause.as_deref())
+            .unwrap_or_else(|| self.report().for_model(cause.as_deref()))
     }
+}
+
+/// What a model is told when the ledger has had the last word.
+pub(super) fn ledger_message(
+    report: &Report,
+    refusal: Option<&Refusal>,
+    receipt: Option<&Receipt>,
+    cause: Option<&str>,
+) -> Option<String> {
+    match (refusal, cause.map(excerpt).or_else(|| report.failures().last().map(ToString::to_string))) {
+        (Some(refusal), Some(cause)) => Some(format!("Error: {refusal}. The attempt ended with: {cause}")),
+        (Some(refusal), None) => Some(format!("Error: {refusal}.")),
+        (None, _) => receipt.map(|receipt| already_done(&report.operation, receipt)),
+    }
+}
+
+fn already_done(operation: &str, receipt: &Receipt) -> String {
+    match receipt.result().filter(|_| receipt.is_error()) {
+        Some(error) => format!("Error: `{operation}` has already run, and was not sent again: {}", excerpt(error)),
+        None if receipt.is_error() => {
+            format!("Error: `{operation}` has already run and failed, and was not sent again.")
+        }
+        None => format!("`{operation}` has already taken effect, and was not sent again. Its result is not available."),
+    }
+}
+
+fn excerpt(cause: &str) -> String {
+    const LONGEST: usize = 1000;
+    cause[..cause.floor_char_boundary(LONGEST)].to_owned()
 }
 
 impl Report {
     /// A short message for a model about this failed call, with the text of its original error.
     pub fn for_model(&self, cause: Option<&str>) -> String {
-        const LONGEST_CAUSE: usize = 1000;
         let failure = self.leading_attempt().and_then(|attempt| attempt.failure.as_ref());
         let cause = match (cause, failure) {
-            (Some(cause), _) => cause[..cause.floor_char_boundary(LONGEST_CAUSE)].to_owned(),
+            (Some(cause), _) => excerpt(cause),
             (None, Some(failure)) => failure.to_string(),
             (None, None) => self.gave_up.map_or_else(|| "it was cancelled".to_owned(), |why| why.to_string()),
         };
@@ -102,7 +155,11 @@ impl Report {
 /// The report's summary, and then each target's own error.
 impl<E: fmt::Display> fmt::Display for Error<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.report().summary())?;
+        match self.receipt() {
+            Some(receipt) => f.write_str(&already_done(&self.report().operation, receipt))?,
+            None => f.write_str(&self.report().summary())?,
+        }
+        self.refusal().map_or(Ok(()), |refusal| write!(f, "\n  {refusal}"))?;
         self.causes().try_for_each(|(target, cause)| write!(f, "\n  {target}: {cause}"))
     }
 }

@@ -1,5 +1,7 @@
 //! The user's functions that a call consults.
 
+use std::time::Duration;
+
 use futures_util::future::BoxFuture;
 
 use super::Error;
@@ -14,6 +16,10 @@ pub enum Decision<T> {
     /// Start again, with every limit renewed. For a write whose outcome is unknown, this is your
     /// word that it did not happen.
     Retry,
+    /// For a write whose outcome is unknown: wait at most this long for a person to resolve it, from
+    /// any process, or for its late result. The call then gets the result, or runs again. Otherwise,
+    /// and for any other failure, return the error.
+    AwaitResolution(Duration),
     /// Return the error.
     GiveUp,
     /// Return this value instead. The report still says that the call failed.

@@ -22,21 +22,27 @@
 //! ```
 
 mod call;
+mod clerk;
 mod clock;
 mod drive;
 mod error;
 mod hooks;
+mod write;
 
 use std::fmt;
 use std::future::Future;
 use std::sync::Arc;
 
 use crate::failure::Failure;
+use crate::ledger::Write;
 use crate::policy::Policy;
 use crate::recovery::{Attempt, Plan, Report, Target};
+use crate::store::Store;
 pub use call::Call;
+pub use clerk::{Clerk, Late};
 pub use error::{AsError, Error};
 pub use hooks::Decision;
+pub use write::{Verdict, WriteCall};
 
 type OnReport = dyn Fn(&Report) + Send + Sync;
 
@@ -45,6 +51,7 @@ type OnReport = dyn Fn(&Report) + Send + Sync;
 pub struct Executor {
     plan: Arc<Plan>,
     on_report: Option<Arc<OnReport>>,
+    store: Option<Store>,
 }
 
 impl Executor {
@@ -69,6 +76,12 @@ impl Executor {
         Self { on_report: Some(Arc::new(on_report)), ..self }
     }
 
+    /// Sets where its [writes](Self::write) are recorded, instead of the [user's own ledger](Store::default).
+    #[must_use]
+    pub fn store(self, store: Store) -> Self {
+        Self { store: Some(store), ..self }
+    }
+
     /// The plan that its calls follow.
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan
@@ -82,6 +95,11 @@ impl Executor {
     /// Sets up a call with a classifier of your own, for errors of any type.
     pub fn call_with<T, E, R>(&self, classifier: fn(&E) -> Failure) -> Call<'_, T, E, R> {
         Call { executor: self, classifier, hooks: None }
+    }
+
+    /// [`Call::write`] with no hooks.
+    pub fn write<T, E: AsError<Shape>, Shape>(&self, write: Write) -> WriteCall<'_, T, E> {
+        self.call().write(write)
     }
 
     /// [`Call::run`] with no hooks.
@@ -106,7 +124,7 @@ impl Executor {
 
 impl From<Plan> for Executor {
     fn from(plan: Plan) -> Self {
-        Self { plan: Arc::new(plan), on_report: None }
+        Self { plan: Arc::new(plan), on_report: None, store: None }
     }
 }
 

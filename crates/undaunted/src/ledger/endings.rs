@@ -21,7 +21,7 @@ pub(crate) fn finish(record: &mut Record, runner: u64, ending: &Ending, witness:
         (Ending::Suspended(token), _) => State::Suspended(token.clone()),
         (Ending::Unknown, _) => State::Unknown,
     };
-    if !matches!(state, State::Done(_)) {
+    if record.key.is_some() || !matches!(state, State::Done(_)) {
         record.caller = None;
     }
     record.enter(state, witness.now);
@@ -32,7 +32,7 @@ pub(crate) fn finish(record: &mut Record, runner: u64, ending: &Ending, witness:
 /// write is running, since it may happen yet.
 pub(crate) fn resolve(record: &mut Record, resolution: &Resolution, witness: &Witness) -> bool {
     let state = match (resolution, record.state(witness)) {
-        (_, State::Done(_) | State::Failed) | (Resolution::NotHappened, State::Running(_)) => return false,
+        (_, State::Done(_)) | (Resolution::NotHappened, State::Running(_) | State::Failed) => return false,
         (Resolution::Happened(receipt), _) => State::Done(receipt.clone()),
         (Resolution::NotHappened, _) => State::Failed,
     };

@@ -83,6 +83,9 @@ pub struct UnknownWrite {
     pub key: String,
     /// An excerpt of the arguments, with what looks like a secret masked.
     pub summary: String,
+    /// Whether its attempt is still going, although its caller has timed out or left. It may then
+    /// settle itself.
+    pub still_running: bool,
     #[serde(rename = "started_at_ms")]
     pub(crate) started: Millis,
     #[serde(skip)]
@@ -143,4 +146,14 @@ pub enum Refusal {
         /// What is wrong with the store.
         cause: String,
     },
+}
+
+impl Refusal {
+    /// The write whose outcome is unknown, if that is the reason.
+    pub fn unknown(&self) -> Option<&UnknownWrite> {
+        match self {
+            Self::Unknown { write, .. } => Some(write),
+            _ => None,
+        }
+    }
 }

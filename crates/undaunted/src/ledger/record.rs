@@ -23,7 +23,7 @@ pub(crate) struct Record {
     pub(crate) changed: Millis,
     /// How many times it has been claimed for running.
     pub(crate) run: u32,
-    /// Under a derived key, the call that started it, for as long as that waits for the result.
+    /// The call that started it, for as long as that waits for the result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) caller: Option<Presence>,
     /// How many other calls have turned out to be repeats of it.
@@ -61,6 +61,12 @@ impl Record {
         }
     }
 
+    /// Whether it is running for a caller who has stopped waiting.
+    pub(crate) fn is_abandoned(&self, witness: &Witness) -> bool {
+        matches!(self.state(witness), State::Running(_))
+            && self.caller.as_ref().is_none_or(|caller| witness.liveness(caller, witness.now) == Liveness::Gone)
+    }
+
     /// The last time that anything was heard of it.
     pub(crate) fn last_heard(&self) -> Millis {
         match &self.state {
@@ -90,6 +96,7 @@ impl Record {
             operation: self.operation.clone(),
             key: self.tool_key().to_owned(),
             summary: self.summary.clone(),
+            still_running: false,
             started: self.started,
             slot: slot.to_owned(),
             run: self.run,

@@ -169,5 +169,5 @@ fn start(record: &mut Record, claimant: &Claimant, witness: &Witness) {
     record.enter(State::Running(witness.presence(claimant.runner)), witness.now);
     record.run += 1;
     record.delivered = false;
-    record.caller = claimant.write.key.is_none().then(|| witness.presence(claimant.caller));
+    record.caller = Some(witness.presence(claimant.caller));
 }

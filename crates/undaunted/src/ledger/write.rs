@@ -27,6 +27,7 @@ pub struct Write {
     pub(crate) call: Option<String>,
     pub(crate) continuation: Option<String>,
     pub(crate) unknown_hold: Duration,
+    pub(crate) grace: Duration,
     /// The target that deduplicates by our key, if every attempt goes to it.
     pub(crate) receiver: Option<String>,
     scope: String,
@@ -43,6 +44,7 @@ impl Write {
             call: None,
             continuation: None,
             unknown_hold: Duration::from_secs(10 * 60),
+            grace: Duration::from_secs(10 * 60),
             receiver: None,
             scope: String::new(),
         }
@@ -80,6 +82,13 @@ impl Write {
     #[must_use]
     pub fn with_unknown_hold(self, unknown_hold: Duration) -> Self {
         Self { unknown_hold, ..self }
+    }
+
+    /// Sets how long an attempt is left to finish once its caller has timed out or gone: 10 minutes
+    /// by default. After that it is stopped, and its outcome is unknown.
+    #[must_use]
+    pub fn with_grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
     }
 
     /// Replaces the excerpt of the arguments that is stored for a person to recognise the write by.

@@ -32,6 +32,7 @@ pub(super) struct History {
     pub(super) waited: Duration,
     pub(super) usage: Option<Usage>,
     pub(super) cost: Option<f64>,
+    pub(super) replayed: bool,
 }
 
 impl History {
@@ -87,6 +88,7 @@ impl Recovery {
             operation: self.plan.name.clone(),
             outcome,
             gave_up,
+            replayed: history.replayed,
             target: history.latest.filter(|_| outcome == Outcome::Success).map(|latest| name(latest.target)),
             latency: self.now.saturating_duration_since(self.started),
             waited: history.waited,

@@ -42,6 +42,8 @@ impl Recovery {
             self.stop_at(index, GaveUp::Committed);
         } else if trace == Trace::Answer {
             self.stop_at(index, GaveUp::NotRetryable);
+        } else if trace == Trace::Doubt && self.verifies {
+            self.phase = Phase::Verifying;
         } else if self.in_doubt && !self.plan.deduplicated {
             self.stop_at(index, GaveUp::WriteInDoubt);
         } else if repair {
@@ -68,6 +70,28 @@ impl Recovery {
             Phase::Repairing if changed => self.phase = Phase::Choosing { since: None, announce: true },
             Phase::Repairing => self.follow_action(),
             _ => {}
+        }
+    }
+
+    /// A check did not find that the write happened. `is_cleared` if it showed that it did not.
+    pub(super) fn handle_doubt(&mut self, is_cleared: bool) {
+        self.in_doubt &= !is_cleared;
+        if let (Phase::Verifying, Some(attempt)) = (&self.phase, self.history.latest) {
+            if self.in_doubt && !self.plan.deduplicated {
+                self.stop_at(attempt.target, GaveUp::WriteInDoubt);
+            } else {
+                self.follow_action();
+            }
+        }
+    }
+
+    /// Ends the call with an answer that no attempt of its own brought.
+    pub(super) fn replay(&mut self, now: Instant, is_error: bool) {
+        (self.now, self.in_doubt, self.history.replayed) = (now, false, true);
+        if is_error {
+            self.finish(Outcome::Failure, Some(GaveUp::NotRetryable));
+        } else {
+            self.finish(Outcome::Success, None);
         }
     }
 

@@ -31,6 +31,7 @@ mod plan;
 mod report;
 mod standing;
 mod step;
+pub(crate) mod write;
 
 use std::mem;
 use std::sync::Arc;
@@ -72,6 +73,7 @@ pub struct Recovery {
     in_doubt: bool,
     committed: bool,
     repairs: bool,
+    verifies: bool,
     rng: Option<Rng>,
     history: History,
 }
@@ -93,6 +95,7 @@ enum Phase {
         permit: Permit,
     },
     Repairing,
+    Verifying,
     Finished(Outcome, Option<GaveUp>),
 }
 
@@ -113,6 +116,7 @@ impl Recovery {
             in_doubt: false,
             committed: false,
             repairs: false,
+            verifies: false,
             rng: None,
             history: History::default(),
         };
@@ -149,6 +153,14 @@ impl Recovery {
         &self.plan
     }
 
+    pub(crate) fn started(&self) -> Instant {
+        self.started
+    }
+
+    fn is_attempting(&self) -> bool {
+        matches!(self.phase, Phase::Running { .. })
+    }
+
     /// How many attempts have been started.
     pub fn attempt_count(&self) -> u32 {
         self.history.latest.map_or(0, |latest| latest.number)
@@ -168,6 +180,7 @@ impl Recovery {
         match self.phase {
             Phase::Finished(outcome, _) => Step::Finish(outcome),
             Phase::Repairing => Step::Repair,
+            Phase::Verifying => Step::Verify,
             Phase::Running { .. } => {
                 panic!("`{}` was polled before the end of its attempt was reported", self.plan.name)
             }
@@ -243,7 +256,14 @@ impl Recovery {
         self.history.latest = Some(Started { number, target, wait, at: now });
         self.furthest = self.furthest.max(target);
         self.phase = Phase::Running { permit };
-        Step::Attempt(Attempt { plan: self.plan.clone(), target_index: target, number, started: now, timeout })
+        Step::Attempt(Attempt {
+            plan: self.plan.clone(),
+            target_index: target,
+            number,
+            started: now,
+            timeout,
+            key: None,
+        })
     }
 
     /// The running attempt succeeded.

@@ -48,6 +48,12 @@ pub enum GaveUp {
     Committed,
     /// Sending the write again might repeat it.
     WriteInDoubt,
+    /// An earlier run of the write is unknown, suspended or still going.
+    Unsettled,
+    /// The write's key was used with other arguments.
+    KeyConflict,
+    /// The store could not record the write.
+    Unrecorded,
 }
 
 /// What happened in one call. It holds no key, prompt or answer.
@@ -61,6 +67,9 @@ pub struct Report {
     /// Why there were no more attempts, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gave_up: Option<GaveUp>,
+    /// Whether the answer to a write came from the ledger or from `verify`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
     /// The target that answered.
     pub target: Option<Arc<str>>,
     /// From the start of the call to its end.
@@ -200,6 +209,9 @@ impl fmt::Display for GaveUp {
             Self::Unreachable => "the target has never answered, so check its address",
             Self::Committed => "part of the answer was already delivered",
             Self::WriteInDoubt => "the write may have happened, so check before repeating it",
+            Self::Unsettled => "an earlier run of the write is not settled",
+            Self::KeyConflict => "its key was used with other arguments",
+            Self::Unrecorded => "the ledger could not record it",
         })
     }
 }

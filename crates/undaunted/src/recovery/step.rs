@@ -26,6 +26,9 @@ pub enum Step {
     },
     /// Try to mend the request, and answer with [`handle_repair`](super::Recovery::handle_repair).
     Repair,
+    /// Find out whether the write happened, and answer with
+    /// [`handle_verdict`](crate::executor::Clerk::handle_verdict).
+    Verify,
     /// The call is over.
     Finish(Outcome),
 }
@@ -38,6 +41,7 @@ pub struct Attempt {
     pub(super) number: u32,
     pub(super) started: Instant,
     pub(super) timeout: Option<Duration>,
+    pub(super) key: Option<Arc<str>>,
 }
 
 impl Attempt {
@@ -54,6 +58,12 @@ impl Attempt {
     /// Which attempt of the call this is, from 1, over all targets.
     pub fn number(&self) -> u32 {
         self.number
+    }
+
+    /// For a write that goes through the ledger, the key to pass on to the receiver: the explicit
+    /// key, or else an id of this one write. Every attempt has the same.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
     }
 
     /// How long it may take: the policy's `timeout`, or what is left before the `deadline`.

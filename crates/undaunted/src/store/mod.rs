@@ -26,7 +26,8 @@ pub use self::error::StoreError;
 use self::location::Location;
 use self::per_process::PerProcess;
 use self::session::Session;
-use crate::ledger::record::State;
+use crate::ledger::presence::Witness;
+use crate::ledger::record::{Record, State};
 use crate::ledger::{Resolution, UnknownWrite, endings};
 
 /// A handle to a ledger. Clones share it, and it may be used on both sides of a `fork`.
@@ -71,13 +72,13 @@ impl Store {
 
     /// The writes whose outcome is unknown, oldest first.
     pub fn pending(&self) -> Result<Vec<UnknownWrite>, StoreError> {
-        self.unsettled(|state| *state == State::Unknown)
+        self.unsettled(|record, witness| *record.state(witness) == State::Unknown || record.is_abandoned(witness))
     }
 
     /// Records whether the unknown write with this id happened. A suspended write can be given up
     /// in the same way.
     pub fn resolve(&self, id: &str, resolution: Resolution) -> Result<UnknownWrite, StoreError> {
-        let write = self.unsettled(|_| true)?.into_iter().find(|write| write.id == id);
+        let write = self.unsettled(|_, _| true)?.into_iter().find(|write| write.id == id);
         let write = write.ok_or_else(|| StoreError::NotPending { id: id.to_owned() })?;
         if self.settle(&write, &resolution)? {
             Ok(write)
@@ -107,7 +108,7 @@ impl Store {
         })
     }
 
-    fn unsettled(&self, wanted: impl Fn(&State) -> bool) -> Result<Vec<UnknownWrite>, StoreError> {
+    fn unsettled(&self, wanted: impl Fn(&Record, &Witness) -> bool) -> Result<Vec<UnknownWrite>, StoreError> {
         if self.0.location.is_unused_default() {
             return Ok(Vec::new());
         }
@@ -115,8 +116,13 @@ impl Store {
         let mut writes = Vec::new();
         for slot in session.with_backend(|backend| backend.unsettled())? {
             writes.extend(session.update(&slot, Durability::Lax, |records, witness| {
-                let records = records.iter().filter(|record| !record.is_settled() && wanted(record.state(witness)));
-                records.map(|record| record.describe(&slot)).collect::<Vec<_>>()
+                let records = records.iter().filter(|record| !record.is_settled() && wanted(record, witness));
+                records
+                    .map(|record| UnknownWrite {
+                        still_running: record.is_abandoned(witness),
+                        ..record.describe(&slot)
+                    })
+                    .collect::<Vec<_>>()
             })?);
         }
         writes.sort_by_key(|write| write.started);
@@ -129,6 +135,12 @@ impl Store {
             return Ok(Vec::new());
         }
         self.session().with_backend(|backend| backend.warnings())
+    }
+
+    /// Waits until late results and cancellations that have been handed over are recorded. Without
+    /// this, a process that exits just after one leaves that write unknown.
+    pub fn flush(&self) {
+        self.session().workers.flush();
     }
 
     /// The shell command that settles a write in this store, lacking only its last flag.
@@ -168,6 +180,6 @@ impl fmt::Debug for Store {
 }
 
 /// Nothing here is left half changed by a panic, so a poisoned lock is as good as any.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

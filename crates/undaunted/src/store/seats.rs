@@ -87,7 +87,7 @@ impl Seat {
         let slot = lock(&self.session.seats.0).seats.remove(&self.number).flatten();
         if let Some(slot) = slot {
             let session = Arc::clone(&self.session);
-            self.session.spawn(move || session.renew(&slot));
+            self.session.spawn(&Arc::clone(&slot), move || session.renew(&slot));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! One process's use of a store: its connection, its name in records, and its threads.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use super::backend::{Backend, Change, Durability, Entry, Fault, SWEEP_BATCH};
 use super::location::Location;
@@ -19,7 +19,7 @@ pub(super) struct Session {
     name: String,
     backend: OnceLock<Box<dyn Backend>>,
     opening: Mutex<()>,
-    workers: Arc<Workers>,
+    pub(super) workers: Workers,
     claims: AtomicU32,
 }
 
@@ -32,7 +32,7 @@ impl Session {
             name: uuid::Uuid::new_v4().simple().to_string(),
             backend: OnceLock::new(),
             opening: Mutex::default(),
-            workers: Arc::default(),
+            workers: Workers::default(),
             claims: AtomicU32::new(0),
         }
     }
@@ -110,9 +110,13 @@ impl Session {
     }
 
     /// Runs a job without blocking this thread on I/O.
-    pub(super) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+    pub(super) fn spawn(&self, slot: &str, job: impl FnOnce() + Send + 'static) {
         // Memory never blocks, and staying on this thread keeps tests on virtual time exact.
-        if self.location == Location::Memory || self.is_inherited() { job() } else { self.workers.spawn(Box::new(job)) }
+        if self.location == Location::Memory || self.is_inherited() {
+            job()
+        } else {
+            self.workers.spawn(slot, Box::new(job))
+        }
     }
 }
 

@@ -39,6 +39,22 @@ impl Ticket {
         Self { store: store.clone(), write, slot, seat, progress: Mutex::default() }
     }
 
+    /// The same caller, come back after leaving.
+    pub(crate) fn successor(&self) -> Self {
+        let successor = Self::new(&self.store, self.write.clone());
+        lock(&successor.progress).following = lock(&self.progress).following.clone();
+        successor
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Runs a job off this thread, after those already given for the same key.
+    pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.seat.session.spawn(&self.slot, job);
+    }
+
     pub(crate) fn claim(&self) -> Result<Claim, StoreError> {
         let session = &self.seat.session;
         session.before_claim()?;
@@ -70,9 +86,7 @@ impl Ticket {
         Ok(match ruling {
             Ruling::Run { in_doubt } => {
                 runner.keep_alive(&self.slot);
-                if self.write.key.is_none() {
-                    self.seat.keep_alive(&self.slot);
-                }
+                self.seat.keep_alive(&self.slot);
                 Claim::Run(Lease { seat: runner, write, in_doubt })
             }
             Ruling::Wait => Claim::Wait,
@@ -96,6 +110,7 @@ impl Ticket {
     /// killed during the sync leaves a result that the next caller gets.
     pub(crate) fn deliver(&self, id: &str) -> Result<(), StoreError> {
         if self.write.key.is_some() {
+            self.seat.stop_renewing();
             return Ok(());
         }
         let mut progress = lock(&self.progress);
@@ -141,16 +156,26 @@ impl Lease {
         })
     }
 
-    pub(crate) fn finish(&self, ending: &Ending) -> Result<(), StoreError> {
-        let contradicts = self.seat.session.update(&self.write.slot, Durability::Synced, |records, witness| {
-            let record = records.iter_mut().find(|record| record.id == self.write.id);
+    /// Records how the run ended, and returns whether it could. If not, the write becomes unknown.
+    pub(crate) fn finish(&self, ending: &Ending) -> bool {
+        let UnknownWrite { operation, id, slot, .. } = &self.write;
+        let contradicts = self.seat.session.update(slot, Durability::Synced, |records, witness| {
+            let record = records.iter_mut().find(|record| record.id == *id);
             record.is_some_and(|record| endings::finish(record, self.seat.number, ending, witness))
-        })?;
-        self.seat.stop_renewing();
-        if contradicts {
-            let UnknownWrite { operation, id, .. } = &self.write;
-            tracing::warn!(operation, id, "a write that was resolved as not having happened has now succeeded");
+        });
+        match &contradicts {
+            Ok(false) => {}
+            Ok(true) => tracing::warn!(operation, id, "a write that was resolved as not having happened has succeeded"),
+            Err(error) => tracing::warn!(operation, id, %error, "the end of a write went unrecorded, so it is unknown"),
         }
-        Ok(())
+        contradicts.inspect(|_| self.seat.stop_renewing()).is_ok()
+    }
+
+    /// [`finish`](Self::finish), without blocking.
+    pub(crate) fn finish_later(self: &Arc<Self>, ending: Ending) {
+        let lease = Arc::clone(self);
+        self.seat.session.spawn(&self.write.slot, move || {
+            lease.finish(&ending);
+        });
     }
 }

@@ -1,18 +1,25 @@
 //! A few threads for a store's I/O, so that it blocks no event loop and needs no particular runtime.
+//!
+//! Jobs on one slot run in the order given. What a caller's leaving does to a record is therefore
+//! done before that caller's repeat reads it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use super::lock;
 
-const MAX_THREADS: usize = 8;
+const LANES: usize = 8;
 const MAX_IDLE: Duration = Duration::from_secs(2);
 
 type Job = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub(super) struct Workers {
+pub(super) struct Workers([Arc<Lane>; LANES]);
+
+#[derive(Default)]
+struct Lane {
     queue: Mutex<Queue>,
     arrival: Condvar,
 }
@@ -20,42 +27,51 @@ pub(super) struct Workers {
 #[derive(Default)]
 struct Queue {
     jobs: VecDeque<Job>,
-    threads: usize,
-    idle: usize,
+    has_thread: bool,
 }
 
 impl Workers {
-    pub(super) fn spawn(self: &Arc<Self>, job: Job) {
-        let mut queue = lock(&self.queue);
-        if queue.jobs.len() >= queue.idle && queue.threads < MAX_THREADS {
-            let workers = Arc::clone(self);
-            let started = std::thread::Builder::new().name("undaunted-store".to_owned()).spawn(move || workers.work());
-            queue.threads += usize::from(started.is_ok());
+    pub(super) fn spawn(&self, slot: &str, job: Job) {
+        let mut hasher = DefaultHasher::new();
+        slot.hash(&mut hasher);
+        self.0[hasher.finish() as usize % LANES].push(job);
+    }
+
+    /// Waits for the jobs that have been given so far.
+    pub(super) fn flush(&self) {
+        let (open, all_closed) = mpsc::channel::<()>();
+        for lane in self.0.iter().filter(|lane| lock(&lane.queue).has_thread) {
+            let open = open.clone();
+            lane.push(Box::new(move || drop(open)));
         }
-        if queue.threads == 0 {
-            // The system has no thread to spare. Blocking is better than never answering.
-            drop(queue);
-            return job();
+        drop(open);
+        let _ = all_closed.recv();
+    }
+}
+
+impl Lane {
+    fn push(self: &Arc<Self>, job: Job) {
+        let mut queue = lock(&self.queue);
+        if !queue.has_thread {
+            let lane = Arc::clone(self);
+            let work = move || std::iter::from_fn(|| lane.next_job()).for_each(|job| job());
+            if std::thread::Builder::new().name("undaunted-store".to_owned()).spawn(work).is_err() {
+                // The system has no thread to spare. Blocking is better than never answering.
+                drop(queue);
+                return job();
+            }
+            queue.has_thread = true;
         }
         queue.jobs.push_back(job);
         drop(queue);
         self.arrival.notify_one();
     }
 
-    fn work(&self) {
-        while let Some(job) = self.next_job() {
-            job();
-        }
-    }
-
     fn next_job(&self) -> Option<Job> {
-        let mut queue = lock(&self.queue);
-        queue.idle += 1;
-        let waited = self.arrival.wait_timeout_while(queue, MAX_IDLE, |queue| queue.jobs.is_empty());
+        let waited = self.arrival.wait_timeout_while(lock(&self.queue), MAX_IDLE, |queue| queue.jobs.is_empty());
         let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        queue.idle -= 1;
         let job = queue.jobs.pop_front();
-        queue.threads -= usize::from(job.is_none());
+        queue.has_thread = job.is_some();
         job
     }
 }

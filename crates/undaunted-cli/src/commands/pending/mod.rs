@@ -51,6 +51,9 @@ pub(crate) fn describe(store: &Store, writes: &[UnknownWrite]) -> String {
         if write.key != write.id {
             let _ = writeln!(text, "  key        {}", printable(&write.key));
         }
+        if write.still_running {
+            text.push_str("  It is still running, and may settle itself.\n");
+        }
         text.push('\n');
     }
     let command = store.resolve_command(id);
