@@ -1,10 +1,152 @@
 //! `undaunted serve`.
 
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, WrapErr};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+
+use crate::chaos::ChaosArgs;
+use crate::config::ConfigArgs;
+use crate::http_client::HttpClient;
+use crate::proxy::{Mount, Options, Proxy};
+
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8642);
+/// Room for a fleet of agents that all reconnect at once.
+const BACKLOG: u32 = 4096;
+
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// The address to listen on; port 0 picks a free one. Any but a loopback address needs a token
+    /// [default: 127.0.0.1:8642]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+
+    /// How many threads serve calls [default: one for each core]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+
+    /// Append each call's report to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    reports: Option<PathBuf>,
+
+    #[command(flatten)]
+    config: ConfigArgs,
+
+    #[command(flatten)]
+    chaos: ChaosArgs,
+}
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        miette::bail!("`undaunted serve` is not built yet")
+        crate::logging::start(LevelFilter::INFO)?;
+        let mut config = self.config.load()?;
+        config.server.reports = self.reports.or(config.server.reports);
+        let address = self.listen.or(config.server.listen).unwrap_or(DEFAULT_ADDRESS);
+        miette::ensure!(
+            address.ip().to_canonical().is_loopback() || config.server.token.is_some(),
+            help = "set `token_env` under `[server]` to the name of a variable that holds a token",
+            "listening on {address} needs a token, since anyone who reaches the proxy can use its keys",
+        );
+        let workers = self.workers.or(config.server.workers).or_else(|| std::thread::available_parallelism().ok());
+        let mut runtime = match workers.map_or(1, NonZeroUsize::get) {
+            1 => tokio::runtime::Builder::new_current_thread(),
+            workers => {
+                let mut runtime = tokio::runtime::Builder::new_multi_thread();
+                runtime.worker_threads(workers);
+                runtime
+            }
+        };
+        raise_descriptor_limit();
+        let options = Options { chaos: self.chaos.injector(), ..Options::new(config, HttpClient::from_env()) };
+        let runtime = runtime.enable_all().build().into_diagnostic()?;
+        let served = runtime.block_on(serve(options, address));
+        // A name look-up that is still blocked must not hold up the exit.
+        runtime.shutdown_background();
+        served
+    }
+}
+
+async fn serve(options: Options, address: SocketAddr) -> miette::Result<u8> {
+    let routes: Vec<_> = options.config.routes.iter().map(|route| format!("/{}", route.name)).collect();
+    let proxy = Proxy::new(options)?;
+    let mut signals = Signals::new().into_diagnostic()?;
+    let listener = listen(address).into_diagnostic().wrap_err_with(|| format!("cannot listen on {address}"))?;
+    println!("listening on http://{}", listener.local_addr().into_diagnostic()?);
+    tracing::info!("routes: {}", routes.join(" "));
+
+    let shutdown = CancellationToken::new();
+    let signalled = async {
+        signals.next().await;
+        tracing::info!("finishing the calls in progress; a second signal ends them");
+        shutdown.cancel();
+        signals.next().await;
+    };
+    tokio::select! {
+        () = proxy.serve(listener, Mount::All, shutdown.clone()) => Ok(0),
+        () = signalled => Ok(1),
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let numeric = text.replacen("localhost:", "127.0.0.1:", 1);
+    numeric.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8642".to_owned())
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this option would let another process take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// A stream takes two descriptors, and the usual soft limit is 1,024.
+fn raise_descriptor_limit() {
+    #[cfg(unix)]
+    {
+        use nix::sys::resource::{Resource, getrlimit, setrlimit};
+        let raised = getrlimit(Resource::RLIMIT_NOFILE)
+            .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(1 << 16)), hard));
+        if let Err(error) = raised {
+            tracing::debug!(%error, "cannot raise the limit on open files");
+        }
+    }
+}
+
+/// Ctrl-C and SIGTERM, caught from the moment that this is made.
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
     }
 }

@@ -1,1 +1,142 @@
-//! The model proxy.
+//! The model proxy: any agent, in any language, gets its calls through failure by changing a base URL.
+//!
+//! A request is let in and routed by `dispatch`, read by `request`, and becomes a `call`, which drives the library's
+//! state machine and decides nothing about retrying itself. `upstream` builds what each target is sent, `stream`
+//! decides what of a stream the client may see, and `outlet` is the way back to the client.
+
+mod call;
+mod dispatch;
+mod gates;
+mod guard;
+mod headers;
+mod keys;
+mod limits;
+mod locations;
+mod metrics;
+mod outlet;
+mod path;
+mod problem;
+mod recent;
+mod reply;
+mod reports;
+mod request;
+mod route;
+mod server;
+mod stream;
+mod upstream;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use undaunted::{Failure, Report};
+
+use crate::chaos::Chaos;
+use crate::config::{Config, Server};
+use crate::http_client::HttpClient;
+use gates::Gates;
+use guard::Guard;
+use limits::{Budget, MAX_CALLS};
+use metrics::Metrics;
+use reports::ReportFile;
+use route::Route;
+use stream::Aliases;
+
+/// What a [`Proxy`] is made from.
+pub(crate) struct Options {
+    pub(crate) config: Config,
+    pub(crate) client: HttpClient,
+    pub(crate) chaos: Option<Arc<Chaos>>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+}
+
+impl Options {
+    pub(crate) fn new(config: Config, client: HttpClient) -> Self {
+        Self { config, client, chaos: None, observer: None }
+    }
+}
+
+/// Hears how calls are going. It is called on the runtime's threads, so it must be quick.
+pub(crate) trait Observer: Send + Sync {
+    /// A call has ended, in whatever way. The report's operation is the route's name.
+    fn finished(&self, report: &Report);
+
+    /// A call has been in one wait for a few seconds, and again at intervals. With no `failure` of its own, it is
+    /// held at a gate by what others have met.
+    fn waiting(&self, _route: &str, _failure: Option<&Failure>, _waited: Duration) {}
+}
+
+/// What one listener serves.
+#[derive(Debug, Clone)]
+pub(crate) enum Mount {
+    /// Every route, each under `/NAME`.
+    All,
+    /// The named route, with no prefix.
+    Route(String),
+}
+
+/// The routes, gates and metrics. Clones share them, and may serve on several listeners.
+#[derive(Clone)]
+pub(crate) struct Proxy(Arc<Shared>);
+
+struct Shared {
+    server: Server,
+    routes: Vec<Arc<Route>>,
+    guard: Guard,
+    client: HttpClient,
+    chaos: Option<Arc<Chaos>>,
+    gates: Gates,
+    aliases: Aliases,
+    bytes: Budget,
+    calls: Budget,
+    metrics: Metrics,
+    reports: Option<ReportFile>,
+    observer: Option<Arc<dyn Observer>>,
+    /// Connections, and the calls that have outgrown theirs.
+    tasks: TaskTracker,
+    /// Cancelled when the time to drain has run out.
+    stop: CancellationToken,
+}
+
+impl Proxy {
+    pub(crate) fn new(options: Options) -> miette::Result<Self> {
+        let Options { config: Config { server, routes, .. }, client, chaos, observer } = options;
+        let metrics = Metrics::new()?;
+        let routes = routes.into_iter().map(|route| Route::new(route, &metrics).map(Arc::new));
+        Ok(Self(Arc::new(Shared {
+            routes: routes.collect::<miette::Result<_>>()?,
+            guard: Guard {
+                token: server.token.as_ref().map(|token| token.expose().to_owned()),
+                allowed_hosts: server.allowed_hosts.clone(),
+            },
+            client,
+            chaos,
+            gates: Gates::new(),
+            aliases: Aliases::new(),
+            bytes: Budget::new(server.max_held_bytes),
+            calls: Budget::new(MAX_CALLS),
+            metrics,
+            reports: server.reports.as_deref().map(ReportFile::open).transpose()?,
+            observer,
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+            server,
+        })))
+    }
+
+    /// Serves until `shutdown`, and then lets calls in progress finish, for at most `server.drain`.
+    pub(crate) async fn serve(self, listener: TcpListener, mount: Mount, shutdown: CancellationToken) {
+        tokio::select! {
+            () = server::serve(self.0.clone(), listener, mount, shutdown) => {}
+            never = self.0.metrics.keep_up() => match never {},
+        }
+    }
+}
+
+impl Shared {
+    fn calls_in_progress(&self) -> usize {
+        MAX_CALLS - self.calls.available()
+    }
+}

@@ -1,0 +1,116 @@
+//! Where keys travel in a request, and which parts of one are known to hold none.
+
+use std::fmt::Write;
+
+use http::header::{AUTHORIZATION, COOKIE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
+
+use crate::config::Dialect;
+
+const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
+const X_GOOG_API_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
+
+/// The headers in which providers take a key.
+pub(super) const KEY_HEADERS: [HeaderName; 4] =
+    [AUTHORIZATION, X_API_KEY, X_GOOG_API_KEY, HeaderName::from_static("api-key")];
+
+/// Words that mark a header or query parameter as a credential, since every API names its own.
+const SECRET_WORDS: [&str; 10] =
+    ["key", "apikey", "token", "auth", "authorization", "secret", "password", "credential", "sig", "signature"];
+
+/// Names with such a word that are not credentials.
+const HARMLESS: [&str; 3] = ["idempotency-key", "x-idempotency-key", "sec-websocket-key"];
+
+/// The header in which a target's own key is sent.
+pub(super) fn header_for(dialect: Dialect, key: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, value) = match dialect {
+        Dialect::OpenAi | Dialect::Http => (AUTHORIZATION, format!("Bearer {key}")),
+        Dialect::Anthropic => (X_API_KEY, key.to_owned()),
+        Dialect::Gemini => (X_GOOG_API_KEY, key.to_owned()),
+    };
+    let mut value = HeaderValue::try_from(value).ok()?;
+    value.set_sensitive(true);
+    Some((name, value))
+}
+
+/// Whether a header may go to an origin that the caller did not choose.
+pub(super) fn header_may_travel(name: &HeaderName) -> bool {
+    matches!(
+        name.as_str(),
+        "accept"
+            | "accept-encoding"
+            | "accept-language"
+            | "anthropic-beta"
+            | "anthropic-version"
+            | "content-encoding"
+            | "content-type"
+            | "idempotency-key"
+            | "if-match"
+            | "if-modified-since"
+            | "if-none-match"
+            | "if-range"
+            | "if-unmodified-since"
+            | "openai-beta"
+            | "range"
+            | "user-agent"
+    )
+}
+
+/// Whether a `name=value` of a query may go to an origin that the caller did not choose. An ordinary API needs its
+/// parameters, so there only the credentials stay behind.
+pub(super) fn parameter_may_travel(dialect: Dialect, parameter: &str) -> bool {
+    match dialect {
+        Dialect::Http => !is_secret_parameter(parameter),
+        _ => matches!(name_of(parameter), "alt" | "api-version" | "beta"),
+    }
+}
+
+/// Whether a `name=value` of a query is where Google's clients put an API key.
+pub(super) fn is_key_parameter(parameter: &str) -> bool {
+    percent_decode_str(name_of(parameter)).eq(*b"key")
+}
+
+pub(super) fn is_secret_header(name: &HeaderName) -> bool {
+    name == COOKIE || is_secret(name.as_str())
+}
+
+fn is_secret_parameter(parameter: &str) -> bool {
+    is_secret(&percent_decode_str(name_of(parameter)).decode_utf8_lossy().to_ascii_lowercase())
+}
+
+fn is_secret(name: &str) -> bool {
+    let is_cursor = || ["page", "next", "continuation"].iter().any(|word| name.contains(word));
+    SECRET_WORDS.iter().any(|word| name.ends_with(word)) && !HARMLESS.contains(&name) && !is_cursor()
+}
+
+fn name_of(parameter: &str) -> &str {
+    parameter.split_once('=').map_or(parameter, |(name, _)| name)
+}
+
+/// A hash that tells credentials apart without revealing them, and is the same in every process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Fingerprint([u8; 32]);
+
+impl Fingerprint {
+    pub(super) fn of(headers: &HeaderMap, query: Option<&str>, is_counted: impl Fn(&HeaderName) -> bool) -> Self {
+        let headers = headers.iter().filter(|(name, _)| is_counted(name)).map(|(_, value)| value.as_bytes());
+        let parameters = query.into_iter().flat_map(|query| query.split('&')).filter(|it| is_secret_parameter(it));
+        Self::of_secrets(headers.chain(parameters.map(str::as_bytes)).collect())
+    }
+
+    pub(super) fn of_secrets(mut secrets: Vec<&[u8]>) -> Self {
+        secrets.sort_unstable();
+        let hash = secrets.iter().fold(Sha256::new(), |hash, secret| hash.chain_update(secret).chain_update(b"\n"));
+        Self(hash.finalize().into())
+    }
+
+    /// Appends the first `bytes` of the hash in hexadecimal.
+    pub(super) fn write_hex(&self, bytes: usize, text: &mut String) {
+        for word in self.0[..bytes].as_chunks().0 {
+            // Writing to a `String` cannot fail.
+            let _ = write!(text, "{:016x}", u64::from_be_bytes(*word));
+        }
+    }
+}

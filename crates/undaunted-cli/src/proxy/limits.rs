@@ -1,0 +1,135 @@
+//! The stated limits, and the account of bytes held in memory.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+
+/// The most that is kept of one request, one response, or the held part of one stream.
+pub(super) const MAX_BODY: usize = 64 << 20;
+/// The largest stream event. Generated images arrive as single events.
+pub(super) const MAX_EVENT: usize = 16 << 20;
+/// The deepest nesting of JSON in a model request.
+pub(super) const MAX_DEPTH: usize = 512;
+/// The most calls in progress, whether sending or waiting.
+pub(super) const MAX_CALLS: usize = 10_000;
+
+/// A fixed amount of something, from which calls take shares.
+#[derive(Debug, Clone)]
+pub(super) struct Budget(Arc<AtomicUsize>);
+
+/// A part of a [`Budget`], given back when dropped.
+#[derive(Debug)]
+pub(super) struct Share {
+    budget: Budget,
+    size: usize,
+}
+
+/// Why some bytes cannot be held.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Excess {
+    /// They pass [`MAX_BODY`].
+    Body,
+    /// They pass [`MAX_EVENT`].
+    Event,
+    /// The budget is used up.
+    Memory,
+}
+
+impl Budget {
+    pub(super) fn new(size: usize) -> Self {
+        Self(Arc::new(AtomicUsize::new(size)))
+    }
+
+    pub(super) fn available(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// An empty share.
+    pub(super) fn share(&self) -> Share {
+        Share { budget: self.clone(), size: 0 }
+    }
+
+    /// A share of `size`, if that much is left.
+    pub(super) fn take(&self, size: usize) -> Result<Share, Excess> {
+        let mut share = self.share();
+        share.resize(size).map(|()| share)
+    }
+}
+
+impl Share {
+    pub(super) fn resize(&mut self, size: usize) -> Result<(), Excess> {
+        if size > MAX_BODY {
+            return Err(Excess::Body);
+        }
+        let exchange = |available: usize| (available + self.size).checked_sub(size);
+        self.budget.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, exchange).map_err(|_| Excess::Memory)?;
+        self.size = size;
+        Ok(())
+    }
+
+    /// Ties the share to `bytes`, so that they count until their last clone is sent or dropped.
+    pub(super) fn attach(self, bytes: impl AsRef<[u8]> + Send + 'static) -> Bytes {
+        struct Counted<B> {
+            bytes: B,
+            _share: Share,
+        }
+        impl<B: AsRef<[u8]>> AsRef<[u8]> for Counted<B> {
+            fn as_ref(&self) -> &[u8] {
+                self.bytes.as_ref()
+            }
+        }
+        Bytes::from_owner(Counted { bytes, _share: self })
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.budget.0.fetch_add(self.size, Ordering::Relaxed);
+    }
+}
+
+/// A body being gathered within the limits.
+pub(super) struct Gathered {
+    bytes: Vec<u8>,
+    share: Share,
+}
+
+impl Gathered {
+    /// Refuses at once a body whose `announced` length cannot fit. Only bytes that arrive are counted, so
+    /// announcing a large body takes nothing from other callers.
+    pub(super) fn new(budget: &Budget, announced: u64) -> Result<Self, Excess> {
+        match usize::try_from(announced) {
+            Ok(length @ ..=MAX_BODY) if length > budget.available() => Err(Excess::Memory),
+            Ok(length @ ..=MAX_BODY) => Ok(Self { bytes: Vec::with_capacity(length), share: budget.share() }),
+            _ => Err(Excess::Body),
+        }
+    }
+
+    pub(super) fn push(&mut self, chunk: &[u8]) -> Result<(), Excess> {
+        self.share.resize(self.bytes.len() + chunk.len())?;
+        self.bytes.extend_from_slice(chunk);
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Bytes {
+        self.share.attach(self.bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_count_until_their_last_clone_is_dropped() {
+        let budget = Budget::new(10);
+        let mut gathered = Gathered::new(&budget, 0).unwrap();
+        gathered.push(b"1234567").unwrap();
+        assert_eq!(gathered.push(b"8901"), Err(Excess::Memory));
+        let clone = gathered.finish().slice(..1);
+        assert_eq!(budget.available(), 3);
+        drop(clone);
+        assert_eq!(budget.available(), 10);
+    }
+}

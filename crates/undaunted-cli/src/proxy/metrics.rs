@@ -1,0 +1,128 @@
+//! What `/metrics` counts. Labels come only from the configuration, so no client can make them grow.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use metrics::{Counter, Gauge, Histogram, counter, describe_counter, describe_gauge, describe_histogram};
+use metrics::{gauge, histogram, with_local_recorder};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use miette::IntoDiagnostic;
+use undaunted::gate::Circuit;
+use undaunted::{Outcome, Report};
+
+use super::Shared;
+use super::route::Route;
+use crate::config;
+
+const SECONDS: &[f64] = &[0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0];
+
+pub(super) struct Metrics(PrometheusRecorder);
+
+/// The series that a healthy call touches, looked up once.
+pub(super) struct RouteMetrics {
+    successes: Counter,
+    recovered: Counter,
+    good_attempts: Vec<Counter>,
+    tokens: [Counter; 3],
+    duration: Histogram,
+    // Gauges, because this library's counters hold only whole numbers.
+    waited: Gauge,
+    cost: Gauge,
+}
+
+impl Metrics {
+    pub(super) fn new() -> miette::Result<Self> {
+        let recorder = PrometheusBuilder::new().set_buckets(SECONDS).into_diagnostic()?.build_recorder();
+        with_local_recorder(&recorder, || {
+            describe_counter!("undaunted_calls_total", "Calls that have ended.");
+            describe_counter!("undaunted_recovered_total", "Calls that succeeded after a failed attempt.");
+            describe_counter!("undaunted_attempts_total", "Attempts, by failure kind or `ok`.");
+            describe_counter!("undaunted_refusals_total", "Requests that the proxy itself turned away.");
+            describe_counter!("undaunted_tokens_total", "Tokens used. Cached input is part of input.");
+            describe_histogram!("undaunted_call_duration_seconds", "How long calls took, waits included.");
+            describe_gauge!("undaunted_waited_seconds", "All time spent in backoff or at a gate.");
+            describe_gauge!("undaunted_cost", "All cost, on targets that have prices.");
+            describe_gauge!("undaunted_calls_in_progress", "Calls that are sending or waiting.");
+            describe_gauge!("undaunted_held_bytes", "Bytes of requests and responses held in memory.");
+            describe_gauge!("undaunted_gates", "Gates, by state.");
+        });
+        Ok(Self(recorder))
+    }
+
+    pub(super) fn for_route(&self, route: &config::Route) -> RouteMetrics {
+        let name = || route.name.clone();
+        with_local_recorder(&self.0, || RouteMetrics {
+            successes: calls(&route.name, Outcome::Success),
+            recovered: counter!("undaunted_recovered_total", "route" => name()),
+            good_attempts: route.targets.iter().map(|target| attempts(&route.name, &target.name, "ok")).collect(),
+            tokens: ["input", "cached_input", "output"]
+                .map(|kind| counter!("undaunted_tokens_total", "route" => name(), "kind" => kind)),
+            duration: histogram!("undaunted_call_duration_seconds", "route" => name()),
+            waited: gauge!("undaunted_waited_seconds", "route" => name()),
+            cost: gauge!("undaunted_cost", "route" => name()),
+        })
+    }
+
+    pub(super) fn count_call(&self, route: &Route, report: &Report) {
+        let (series, is_success) = (&route.metrics, report.outcome == Outcome::Success);
+        if is_success {
+            series.successes.increment(1);
+            series.recovered.increment((report.attempt_count() > 1).into());
+        } else {
+            with_local_recorder(&self.0, || calls(&report.operation, report.outcome).increment(1));
+        }
+        for attempt in &report.attempts {
+            let result = match &attempt.failure {
+                Some(failure) => failure.kind.as_str(),
+                None if !is_success => "cancelled",
+                None => {
+                    series.good_attempts[attempt.target_index].increment(1);
+                    continue;
+                }
+            };
+            with_local_recorder(&self.0, || attempts(&report.operation, &attempt.target, result).increment(1));
+        }
+        if let Some(usage) = report.usage {
+            let counts = [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens];
+            series.tokens.iter().zip(counts).for_each(|(tokens, count)| tokens.increment(count));
+        }
+        series.duration.record(report.latency);
+        series.waited.increment(report.waited);
+        series.cost.increment(report.cost.unwrap_or_default());
+    }
+
+    pub(super) fn count_refusal(&self, code: &'static str) {
+        with_local_recorder(&self.0, || counter!("undaunted_refusals_total", "code" => code).increment(1));
+    }
+
+    pub(super) fn render(&self, shared: &Shared) -> String {
+        let gates = shared.gates.statuses();
+        with_local_recorder(&self.0, || {
+            gauge!("undaunted_calls_in_progress").set(shared.calls_in_progress() as f64);
+            gauge!("undaunted_held_bytes").set((shared.server.max_held_bytes - shared.bytes.available()) as f64);
+            for (state, circuit) in
+                [("closed", Circuit::Closed), ("open", Circuit::Open), ("half_open", Circuit::HalfOpen)]
+            {
+                let count = gates.iter().filter(|gate| gate.status.circuit == circuit).count();
+                gauge!("undaunted_gates", "state" => state).set(count as f64);
+            }
+        });
+        self.0.handle().render()
+    }
+
+    /// Folds samples into their buckets. They would otherwise pile up for as long as nobody scrapes.
+    pub(super) async fn keep_up(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            self.0.handle().run_upkeep();
+        }
+    }
+}
+
+fn calls(route: &str, outcome: Outcome) -> Counter {
+    counter!("undaunted_calls_total", "route" => route.to_owned(), "outcome" => outcome.as_str())
+}
+
+fn attempts(route: &str, target: &str, result: &'static str) -> Counter {
+    counter!("undaunted_attempts_total", "route" => route.to_owned(), "target" => target.to_owned(), "result" => result)
+}

@@ -1,0 +1,101 @@
+//! Errors of our own, in the shape that each dialect's SDK reads.
+
+use http::StatusCode;
+use serde_json::{Value, json};
+use undaunted::Kind;
+
+use super::limits::{Excess, MAX_BODY, MAX_EVENT};
+use super::reply::{Reply, SHOULD_RETRY};
+use crate::config::Dialect;
+
+/// Something that the proxy itself has to tell a client.
+#[derive(Debug, Clone)]
+pub(super) struct Problem {
+    pub(super) status: StatusCode,
+    pub(super) code: &'static str,
+    message: String,
+    /// Nothing was tried, and the cause passes: here the client's own retry is welcome.
+    is_passing: bool,
+}
+
+impl Problem {
+    pub(super) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
+        Self { status, code, message: message.into(), is_passing: false }
+    }
+
+    pub(super) fn busy(message: impl Into<String>) -> Self {
+        Self { is_passing: true, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "proxy_busy", message) }
+    }
+
+    /// A call that failed without an error response from a target.
+    pub(super) fn failed(kind: Kind, message: impl Into<String>) -> Self {
+        let status = match kind {
+            Kind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Kind::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::RateLimited | Kind::QuotaExhausted => StatusCode::TOO_MANY_REQUESTS,
+            Kind::Conflict => StatusCode::CONFLICT,
+            Kind::NotFound => StatusCode::NOT_FOUND,
+            Kind::Auth => StatusCode::UNAUTHORIZED,
+            Kind::Permission => StatusCode::FORBIDDEN,
+            Kind::ContextTooLong | Kind::InvalidRequest | Kind::ContentBlocked => StatusCode::BAD_REQUEST,
+            _ => StatusCode::BAD_GATEWAY,
+        };
+        Self::new(status, kind.as_str(), message)
+    }
+
+    /// The error as a JSON document.
+    pub(super) fn document(&self, dialect: Dialect) -> Value {
+        let message = format!("undaunted: {}", self.message);
+        let (anthropic_type, google_status) = match self.status.as_u16() {
+            401 => ("authentication_error", "UNAUTHENTICATED"),
+            403 => ("permission_error", "PERMISSION_DENIED"),
+            404 => ("not_found_error", "NOT_FOUND"),
+            413 => ("request_too_large", "INVALID_ARGUMENT"),
+            429 => ("rate_limit_error", "RESOURCE_EXHAUSTED"),
+            ..500 => ("invalid_request_error", "INVALID_ARGUMENT"),
+            503 => ("overloaded_error", "UNAVAILABLE"),
+            504 => ("timeout_error", "DEADLINE_EXCEEDED"),
+            _ => ("api_error", "UNAVAILABLE"),
+        };
+        match dialect {
+            Dialect::Anthropic => json!({"type": "error", "error": {"type": anthropic_type, "message": message}}),
+            Dialect::Gemini => {
+                json!({"error": {"code": self.status.as_u16(), "message": message, "status": google_status}})
+            }
+            Dialect::OpenAi | Dialect::Http => {
+                let class = if self.status.is_client_error() { "invalid_request_error" } else { "server_error" };
+                json!({"error": {"message": message, "type": class, "param": null, "code": self.code}})
+            }
+        }
+    }
+
+    pub(super) fn reply(&self, dialect: Dialect) -> Reply {
+        let mut reply = Reply::json(self.status, &self.document(dialect));
+        if self.is_passing {
+            reply.headers.insert(http::header::RETRY_AFTER, 1.into());
+        } else {
+            reply.headers.insert(SHOULD_RETRY, http::HeaderValue::from_static("false"));
+        }
+        reply
+    }
+}
+
+impl Excess {
+    pub(super) fn describe(self) -> String {
+        match self {
+            Self::Body => format!("larger than the limit of {} MiB", MAX_BODY >> 20),
+            Self::Event => format!("holding an event larger than the limit of {} MiB", MAX_EVENT >> 20),
+            Self::Memory => "too large for the memory that `max_held_mib` has left".to_owned(),
+        }
+    }
+}
+
+impl From<Excess> for Problem {
+    fn from(excess: Excess) -> Self {
+        let message = format!("the request is {}", excess.describe());
+        match excess {
+            Excess::Memory => Self::busy(message),
+            Excess::Body | Excess::Event => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! A route, ready to serve, and the plan that it makes for each request.
+
+use std::sync::Arc;
+
+use undaunted::{Effect, Plan, Target};
+
+use super::gates::Gates;
+use super::metrics::{Metrics, RouteMetrics};
+use super::request::{IDEMPOTENCY_KEY, Inbound};
+use super::upstream::Upstream;
+use crate::config;
+
+pub(super) struct Route {
+    pub(super) config: config::Route,
+    pub(super) upstreams: Vec<Upstream>,
+    pub(super) metrics: RouteMetrics,
+    name: Arc<str>,
+    /// Each upstream as the engine knows it, but for its gate, which depends on the request.
+    targets: Vec<Target>,
+}
+
+impl Route {
+    pub(super) fn new(config: config::Route, metrics: &Metrics) -> miette::Result<Self> {
+        miette::ensure!(!config.targets.is_empty(), "the route `{}` has no targets", config.name);
+        let upstreams = config.targets.iter().map(|target| Upstream::new(&config, target.clone()));
+        Ok(Self {
+            upstreams: upstreams.collect::<miette::Result<_>>()?,
+            metrics: metrics.for_route(&config),
+            name: config.name.as_str().into(),
+            targets: config.targets.iter().map(|it| Target::ungated(it.name.as_str()).with_prices(it.prices)).collect(),
+            config,
+        })
+    }
+
+    pub(super) fn plan(&self, inbound: &Inbound, gates: &Gates) -> Plan {
+        let meaning = &inbound.meaning;
+        let usable = if meaning.is_portable { self.targets.len() } else { 1 };
+        let targets = self.targets.iter().zip(&self.upstreams).take(usable).map(|(target, upstream)| {
+            let gate = gates.get(&upstream.origin, upstream.model(inbound), upstream.fingerprint(inbound));
+            let target = target.clone().with_gate(gate);
+            // A target's prices are those of its own model, which embeddings and the like do not use.
+            let is_other_model =
+                upstream.config.model.is_some() && upstream.config.model.as_deref() != upstream.model(inbound);
+            if is_other_model { target.with_prices(None) } else { target }
+        });
+        let mut plan = Plan::over(self.name.clone(), self.config.policy.clone(), targets);
+        if meaning.is_write {
+            plan = plan.with_effect(Effect::SingleRequestWrite);
+        }
+        if meaning.is_write && self.config.deduplicates && inbound.headers.contains_key(IDEMPOTENCY_KEY) {
+            plan = plan.deduplicated();
+        }
+        if meaning.is_stream { plan.streaming() } else { plan }
+    }
+}

@@ -1,0 +1,124 @@
+//! One target of a route, and the request that it is sent. The rule for whose key goes where is here.
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, HOST};
+use http::uri::{Authority, Scheme};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
+use http_body_util::Full;
+use miette::{IntoDiagnostic, WrapErr, miette};
+use url::Position;
+
+use super::headers::remove_where;
+use super::keys::{self, Fingerprint, KEY_HEADERS};
+use super::request::Inbound;
+use crate::config::{self, Dialect};
+
+pub(super) struct Upstream {
+    pub(super) config: config::Target,
+    /// The name, as `x-undaunted-target` gives it.
+    pub(super) label: HeaderValue,
+    /// Such as `https://api.openai.com`.
+    pub(super) origin: String,
+    /// It is at the origin of the route's first target, where the caller meant its request to go.
+    pub(super) is_home: bool,
+    dialect: Dialect,
+    scheme: Scheme,
+    authority: Authority,
+    host: HeaderValue,
+    own_key: Option<(HeaderName, HeaderValue)>,
+}
+
+impl Upstream {
+    pub(super) fn new(route: &config::Route, config: config::Target) -> miette::Result<Self> {
+        let authority = &config.url[Position::BeforeHost..Position::AfterPort];
+        let bad_url = || format!("the URL of target `{}` cannot be used", config.name);
+        let own_key = config.api_key.as_ref().map(|key| {
+            keys::header_for(route.dialect, key.expose())
+                .ok_or_else(|| miette!("the key of target `{}` cannot be sent in a header", config.name))
+        });
+        let label = percent_encoding::utf8_percent_encode(&config.name, percent_encoding::CONTROLS).to_string();
+        Ok(Self {
+            label: label.try_into().into_diagnostic()?,
+            origin: config.url.origin().ascii_serialization(),
+            is_home: route.targets.first().is_some_and(|first| first.url.origin() == config.url.origin()),
+            dialect: route.dialect,
+            scheme: config.url.scheme().parse().into_diagnostic().wrap_err_with(bad_url)?,
+            authority: authority.parse().into_diagnostic().wrap_err_with(bad_url)?,
+            host: authority.parse().into_diagnostic().wrap_err_with(bad_url)?,
+            own_key: own_key.transpose()?,
+            config,
+        })
+    }
+
+    pub(super) fn base_path(&self) -> &str {
+        self.config.url.path().trim_end_matches('/')
+    }
+
+    /// The model that this target is asked for.
+    pub(super) fn model<'a>(&'a self, inbound: &'a Inbound) -> Option<&'a str> {
+        self.own_model(inbound).or(inbound.meaning.model.as_deref())
+    }
+
+    fn own_model(&self, inbound: &Inbound) -> Option<&str> {
+        self.config.model.as_deref().filter(|_| inbound.meaning.is_portable && inbound.meaning.api.is_some())
+    }
+
+    /// Tells apart the credentials that this target is sent.
+    pub(super) fn fingerprint(&self, inbound: &Inbound) -> Fingerprint {
+        match &self.own_key {
+            Some((_, key)) => Fingerprint::of_secrets(vec![key.as_bytes()]),
+            None if self.is_home => {
+                Fingerprint::of(&inbound.headers, inbound.query.as_deref(), |name| KEY_HEADERS.contains(name))
+            }
+            None => Fingerprint::of_secrets(Vec::new()),
+        }
+    }
+
+    pub(super) fn request(&self, inbound: &Inbound) -> Result<Request<Full<Bytes>>, http::Error> {
+        let (uri, body) = match self.own_model(inbound) {
+            Some(model) if inbound.meaning.model.as_deref() != Some(model) => {
+                let (path, body) = inbound.with_model(model);
+                (self.uri(&path, inbound)?, body)
+            }
+            _ => (self.uri(&inbound.path, inbound)?, inbound.body.clone()),
+        };
+        let mut headers = self.headers(inbound);
+        // Some servers refuse a POST of no stated length, even an empty one.
+        if body.is_empty() && !inbound.method.is_safe() {
+            headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+        let mut request = Request::new(Full::new(body));
+        *request.method_mut() = inbound.method.clone();
+        *request.uri_mut() = uri;
+        *request.headers_mut() = headers;
+        Ok(request)
+    }
+
+    fn uri(&self, path: &str, inbound: &Inbound) -> Result<Uri, http::Error> {
+        let mut text = [if path.is_empty() { self.config.url.path() } else { self.base_path() }, path].concat();
+        let parameters = inbound.parameters().filter(|parameter| {
+            (self.is_home || keys::parameter_may_travel(self.dialect, parameter))
+                && !(self.own_key.is_some() && keys::is_key_parameter(parameter))
+        });
+        for (index, parameter) in parameters.enumerate() {
+            text.extend([if index == 0 { "?" } else { "&" }, parameter]);
+        }
+        Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone()).path_and_query(text).build()
+    }
+
+    fn headers(&self, inbound: &Inbound) -> HeaderMap {
+        let mut headers = inbound.headers.clone();
+        if !self.is_home {
+            remove_where(&mut headers, |name| !keys::header_may_travel(name));
+        }
+        if let Some((name, key)) = &self.own_key {
+            remove_where(&mut headers, |name| KEY_HEADERS.contains(name));
+            headers.insert(name, key.clone());
+        }
+        // HTTP/2, which TLS may choose, has no `Host`; for HTTP/1 the client would format one for each request.
+        if self.scheme == Scheme::HTTP {
+            headers.insert(HOST, self.host.clone());
+        }
+        headers
+    }
+}
