@@ -4,6 +4,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Request, Response};
@@ -29,19 +30,21 @@ pub(crate) struct FaultyServer {
 
 struct Service {
     chaos: Chaos,
+    latency: Duration,
     answer: Box<dyn Fn(&Value) -> Value + Send + Sync>,
     requests: AtomicUsize,
 }
 
 impl FaultyServer {
-    /// Serves `answer`, which is given the body of each request that gets through, on a free port.
+    /// Serves `answer` on a free port. It is given the body of each request that gets through, after `latency`.
     pub(crate) async fn start(
         chaos: Chaos,
+        latency: Duration,
         answer: impl Fn(&Value) -> Value + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
-        let service = Arc::new(Service { chaos, answer: Box::new(answer), requests: AtomicUsize::new(0) });
+        let service = Arc::new(Service { chaos, latency, answer: Box::new(answer), requests: AtomicUsize::new(0) });
         let accepting = AbortOnDropHandle::new(tokio::spawn(accept(listener, service.clone())));
         Ok(Self { address, service, _accepting: accepting })
     }
@@ -76,6 +79,7 @@ impl Service {
         let body = request.into_body().collect().await.map_err(|_| HttpError::broken("the client left"))?;
         let question = serde_json::from_slice(&body.to_bytes()).unwrap_or_default();
         let answer = async {
+            tokio::time::sleep(self.latency).await;
             let mut response = Response::new(Body::whole((self.answer)(&question).to_string()));
             response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
             Ok(response)

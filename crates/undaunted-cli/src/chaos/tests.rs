@@ -19,7 +19,7 @@ async fn counting_server() -> (FaultyServer, Arc<AtomicUsize>) {
     let effects = Arc::new(AtomicUsize::new(0));
     let counted = effects.clone();
     let answer = move |_: &_| serde_json::json!({ "effect": counted.fetch_add(1, Ordering::Relaxed) });
-    (FaultyServer::start(Chaos::new(Mix::default(), 0), answer).await.unwrap(), effects)
+    (FaultyServer::start(Chaos::new(Mix::default(), 0), Duration::ZERO, answer).await.unwrap(), effects)
 }
 
 async fn call(chaos: Option<&Chaos>, server: &FaultyServer) -> Result<Response<Body>, HttpError> {
