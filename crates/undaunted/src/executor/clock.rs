@@ -32,7 +32,7 @@ pub(super) trait Clock {
         let mut sleep = pin!(None);
         let mut set_for = None;
         let mut fresh = true;
-        poll_fn(|context| {
+        let step = poll_fn(|context| {
             loop {
                 if !std::mem::take(&mut fresh) {
                     now = self.now();
@@ -51,7 +51,12 @@ pub(super) trait Clock {
                 }
             }
         })
-        .await
+        .await;
+        if matches!(step, Step::Retrying(_)) {
+            // Attempts that fail at once with no backoff would otherwise never let a cancellation in.
+            tokio::task::coop::consume_budget().await;
+        }
+        step
     }
 }
 

@@ -137,7 +137,6 @@ impl State {
         }
         let skipped = self.skipped_until.is_some_and(|until| until > now);
         if skipped && !ask.last_resort {
-            self.leave(seat);
             return Answer::Wait(Hold { ask_at: None, earliest: now, expected: now, health: Health::Hopeless });
         }
         // A typo is not an outage: rather than park, each caller meets the error for itself.

@@ -20,6 +20,8 @@ pub(super) enum Choice {
 #[derive(Clone, Copy)]
 pub(super) struct Waiting {
     pub(super) ask_at: Option<Instant>,
+    /// As `ask_at`, but for the call's own limits.
+    pub(super) rests_until: Option<Instant>,
     /// The target likely to be next, and when.
     pub(super) target: usize,
     pub(super) expected: Instant,
@@ -55,6 +57,7 @@ impl Recovery {
         let ask = Ask { now, limits, waker: Some(waker), last_resort };
         let mut waiting: Option<Waiting> = None;
         let mut lingering = false;
+        let mut hopeless = Vec::new();
 
         for (index, (target, standing)) in self.plan.targets.iter().zip(&mut self.standings).enumerate() {
             if lingering || standing.ended.is_some() || self.only.is_some_and(|only| only != index) {
@@ -74,7 +77,7 @@ impl Recovery {
                 }
             };
             if hold.health == Health::Hopeless && !last_resort {
-                target.leave(&mut standing.seat);
+                hopeless.push(index);
                 continue;
             }
             if out_of_time.is_some_and(|end| hold.earliest > end || now >= end) {
@@ -87,13 +90,20 @@ impl Recovery {
                 && hold.health == Health::Up
                 && patience.is_none_or(|end| hold.expected <= end && now < end);
             let ask_at = earlier(hold.ask_at, if lingering { patience } else { out_of_time });
-            let this = Waiting { ask_at, target: index, expected: hold.expected };
+            let this = Waiting { ask_at, rests_until: hold.ask_at, target: index, expected: hold.expected };
             waiting = Some(waiting.map_or(this, |other| Waiting {
                 ask_at: earlier(other.ask_at, ask_at),
+                rests_until: earlier(other.rests_until, hold.ask_at),
                 ..if other.expected <= this.expected { other } else { this }
             }));
         }
-        waiting.map(Choice::Wait)
+        let waiting = waiting?;
+        // Only now, when there will be no second round to join them again: leaving a line wakes the
+        // next in it, and two callers at two gates would keep each other awake.
+        for index in hopeless {
+            self.plan.targets[index].leave(&mut self.standings[index].seat);
+        }
+        Some(Choice::Wait(waiting))
     }
 }
 

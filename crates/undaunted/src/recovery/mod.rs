@@ -62,6 +62,7 @@ pub struct Recovery {
     now: Instant,
     deadline: Option<Instant>,
     wait_left: Option<Duration>,
+    rests_until: Option<Instant>,
     /// One for each target; empty until the call meets trouble, while `first_seat` serves.
     standings: Vec<Standing>,
     first_seat: Seat,
@@ -109,6 +110,7 @@ impl Recovery {
             now,
             deadline: None,
             wait_left: None,
+            rests_until: None,
             standings: Vec::new(),
             first_seat: Seat::default(),
             furthest: 0,
@@ -146,6 +148,12 @@ impl Recovery {
     /// When the call must be over.
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
+    }
+
+    /// While it waits: when time alone will have let it go on, as after a backoff or a pause. `None`
+    /// if it waits on other callers. A driver on a clock of its own may jump to this time.
+    pub fn rests_until(&self) -> Option<Instant> {
+        self.rests_until.filter(|_| matches!(self.phase, Phase::Choosing { .. }))
     }
 
     /// The plan that it follows.
@@ -208,6 +216,7 @@ impl Recovery {
                 self.announce(target, Duration::ZERO)
             }
             Choice::Wait(waiting) => {
+                self.rests_until = waiting.rests_until;
                 self.phase = Phase::Choosing { since: Some(since), announce: false };
                 if announce {
                     self.announce(waiting.target, waiting.expected.saturating_duration_since(self.now))

@@ -1,0 +1,11 @@
+//! The engine through its public API, on virtual time.
+
+mod backoff;
+mod blocking;
+mod breaker;
+mod fallback;
+mod hooks;
+mod pausing;
+mod policy;
+mod promises;
+mod script;
