@@ -25,7 +25,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     cli.run().unwrap_or_else(|error| {
-        eprintln!("{error:?}");
+        let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+        eprintln!("error: {}", causes.join(": "));
+        if let Some(help) = error.help() {
+            eprintln!("help: {help}");
+        }
         1
     })
 }

@@ -32,7 +32,7 @@ impl Server {
         if self.uses_tls() {
             // The client asks for the process's default, and panics if that is ambiguous. One that
             // the application has chosen stays.
-            let _ = rustls::crypto::ring::default_provider().install_default();
+            let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         }
         let connection = self.0.get_connection_with_timeout(CONNECT_TIMEOUT)?;
         connection.set_read_timeout(Some(REPLY_TIMEOUT))?;
