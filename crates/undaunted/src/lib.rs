@@ -4,6 +4,8 @@ pub mod dialect;
 pub mod executor;
 pub mod failure;
 pub mod gate;
+#[cfg(any(feature = "reqwest", feature = "tower"))]
+pub mod http;
 pub mod ledger;
 mod millis;
 pub mod policy;

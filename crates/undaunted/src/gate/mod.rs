@@ -7,6 +7,7 @@
 mod breaker;
 mod pace;
 mod queue;
+mod registry;
 mod state;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::policy::{Span, Values};
+pub use registry::Gates;
 pub(crate) use state::{Answer, Ask, Health, Hold, Permit, Seat};
 use state::{News, State};
 
