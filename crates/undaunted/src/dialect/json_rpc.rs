@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::evidence::Evidence;
 use super::json::Field;
 use super::rules;
 use crate::Failure;
@@ -21,6 +22,11 @@ struct ToolResult<'a> {
 }
 
 #[derive(Deserialize)]
+struct Coded {
+    code: i64,
+}
+
+#[derive(Deserialize)]
 struct Content {
     text: Option<String>,
 }
@@ -37,7 +43,11 @@ pub fn classify_json_rpc(message: &[u8]) -> Option<Failure> {
 
 pub(super) fn failure(error: Field<'_>, result: Field<'_>) -> Option<Failure> {
     if error.is_present() {
-        return Some(rules::classify_error(error.json().as_bytes()));
+        let mut evidence = Evidence::from_body(error.json().as_bytes());
+        if evidence.status.is_none() {
+            evidence.rpc_code = error.parse::<Coded>().map(|error| error.code);
+        }
+        return Some(rules::judge(&evidence, None, None));
     }
     let result = result.parse::<ToolResult<'_>>().filter(|result| result.is_error)?;
     let content: Vec<Content> = result.content.parse().unwrap_or_default();

@@ -95,6 +95,7 @@ fn a_bad_parameter_that_mentions_tokens_or_models_is_only_invalid() {
             "max_tokens must be at least 1, got 0.",
             "This model does not support images.",
             "tools.0.name: string too long",
+            "The request timeout is too large.",
             "Order 4290 has no line 503.",
         ],
     );
@@ -116,6 +117,18 @@ fn a_429_that_waiting_cannot_mend_is_not_a_rate_limit() {
     );
     check_messages(429, "context_too_long/compact", &["Request too large on tokens per min: Limit 10, Requested 20."]);
     check_messages(429, "overloaded/retry", &["The engine is overloaded.", "We are seeing high traffic."]);
+}
+
+#[test]
+fn one_request_over_a_rate_limit_is_too_long_however_it_is_worded() {
+    check(413, json!({"error": {"code": "rate_limit_exceeded"}}), "context_too_long/compact");
+    check(429, saying("Tokens per minute: Limit 900, Requested 1000."), "context_too_long/compact");
+    check(429, saying("Tokens per minute: Limit 900, Used 800, Requested 200."), "rate_limited/retry");
+}
+
+#[test]
+fn a_402_with_a_short_wait_is_a_throttle() {
+    assert_eq!(verdict(response(402, &[("retry-after", "9")], "")), "rate_limited/retry");
 }
 
 #[test]
@@ -153,7 +166,13 @@ fn a_400_or_403_is_refined_by_its_message() {
     check(403, saying("This service is not available in your region."), "permission/switch");
     check(400, saying("acme/large is not a valid model ID"), "not_found/switch");
     check(400, saying("Model Not Exist"), "not_found/switch");
+}
+
+#[test]
+fn a_500_is_refined_by_its_message() {
     check(500, saying("Overloaded"), "overloaded/retry");
+    check(500, saying("The model requires more system memory."), "server_error/switch");
+    assert!(response(500, &[], saying("error parsing tool call")).unwrap().is(Circumstance::BadSample));
 }
 
 #[test]

@@ -62,6 +62,7 @@ fn a_json_rpc_error_is_refused_only_if_the_method_never_ran() {
         (-32602, "invalid_request/stop", Delivery::Refused),
         (-32601, "not_found/stop", Delivery::Refused),
         (-32603, "server_error/retry", Delivery::Unknown),
+        (0, "other/stop", Delivery::Unknown),
         (-32001, "timeout/retry", Delivery::Unknown),
     ] {
         let failure = classify_json_rpc(json!({"id": 1, "error": {"code": code}}).to_string().as_bytes());
@@ -74,6 +75,13 @@ fn a_json_rpc_error_is_refused_only_if_the_method_never_ran() {
 fn a_refusal_that_the_server_met_in_turn_is_not_its_own() {
     let message = json!({"id": 1, "error": {"code": 1, "message": r#"Halfway: {"error": {"code": -32602}}"#}});
     assert_eq!(classify_json_rpc(message.to_string().as_bytes()).unwrap().delivery, Delivery::Unknown);
+}
+
+#[test]
+fn a_json_rpc_message_counts_unless_it_may_quote_the_parameters() {
+    let error = |code| json!({"jsonrpc": "2.0", "error": {"code": code, "message": "Rate limit exceeded"}});
+    check(200, error(-32000), "rate_limited/retry");
+    check(200, error(-32602), "invalid_request/stop");
 }
 
 #[test]

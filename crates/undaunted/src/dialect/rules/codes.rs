@@ -39,6 +39,8 @@ const FINAL: &[Row] = &[
         "MODEL_CAPACITY_EXHAUSTED", "ModelNotReadyException", "ServiceUnavailableException",
     ]),
     (usual(Timeout), &["ModelTimeoutException", "RequestTimeoutException", "timeout_error", "vector_store_timeout"]),
+    (usual(OutputTruncated), &["max_tokens_exceeded"]),
+    (usual(NotFound), &["resource_missing"]),
     (usual(ServerError), &["ModelErrorException", "ModelStreamErrorException"]),
     (Verdict::BAD_SAMPLE, &["tool_use_failed", "json_validate_failed", "output_parse_failed"]),
     (Verdict::NO_SUCH_MODEL, &[
@@ -48,7 +50,7 @@ const FINAL: &[Row] = &[
     (usual(ContentBlocked), &[
         "content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation", "moderation_blocked",
         "image_content_policy_violation", "misalignment_policy_violation", "bio_policy", "cyber_policy",
-        "data_inspection_failed",
+        "data_inspection_failed", "refusal",
     ]),
     (usual(Auth), &[
         "invalid_api_key", "API_KEY_INVALID", "API_KEY_EXPIRED", "ACCESS_TOKEN_EXPIRED", "invalid_token",
@@ -65,6 +67,7 @@ const FINAL: &[Row] = &[
         "invalid_image", "invalid_image_format", "invalid_base64_image", "invalid_image_url", "invalid_image_mode",
         "image_too_large", "image_too_small", "image_parse_error", "image_file_too_large", "empty_image_file",
         "unsupported_image_media_type", "failed_to_download_image", "image_file_not_found",
+        "unsupported_image_format", "image_not_found", "image_download_failed",
     ]),
 ];
 
@@ -87,7 +90,7 @@ const VAGUE: &[Row] = &[
     (usual(InvalidRequest), &[
         "invalid_request_error", "invalid_request", "invalid_prompt", "bad_request", "BadRequestError",
         "ValidationException", "validation_error", "INVALID_ARGUMENT", "FAILED_PRECONDITION", "OUT_OF_RANGE",
-        "GRAPHQL_PARSE_FAILED", "GRAPHQL_VALIDATION_FAILED", "BAD_USER_INPUT",
+        "GRAPHQL_PARSE_FAILED", "GRAPHQL_VALIDATION_FAILED", "BAD_USER_INPUT", "unprocessable",
     ]),
     (usual(Auth), &["authentication", "unauthorized"]),
     (usual(Permission), &["permission_error", "PERMISSION_DENIED", "AccessDeniedException", "FORBIDDEN"]),
@@ -135,9 +138,10 @@ pub(super) fn json_rpc(code: i64, status: Option<u16>) -> Option<(Verdict, Strin
         (_, Some(_)) => return None,
         (-32001, _) => usual(Timeout),
         (-32042, _) => usual(Permission),
-        (-32800, _) => usual(Other),
         _ if json_rpc_was_refused(code) => usual(InvalidRequest),
-        _ => usual(ServerError),
+        (-32768..=-32000, _) => usual(ServerError),
+        // The application's own code, which promises nothing.
+        _ => usual(Other),
     };
     let status = status.map(|status| format!(" under status {status}")).unwrap_or_default();
     Some((verdict, format!("JSON-RPC code {code}{status}")))

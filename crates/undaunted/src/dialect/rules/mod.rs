@@ -96,7 +96,10 @@ pub(super) fn judge(evidence: &Evidence, status: Option<u16>, wait: Option<Durat
             .or_else(|| codes::json_rpc(evidence.rpc_code?, status))
             .or_else(by_status)
             .or_else(|| by_code(Weight::Vague));
-        match (prose::refine(first.as_ref().map(|(verdict, _)| verdict.kind), evidence), first) {
+        // A complaint about the parameters may quote them.
+        let quotes_us = evidence.rpc_code.is_some_and(codes::json_rpc_was_refused);
+        let refined = prose::refine(first.as_ref().map(|(verdict, _)| verdict.kind), evidence).filter(|_| !quotes_us);
+        match (refined, first) {
             (Some((verdict, says)), Some((_, reason))) => (verdict, format!("{reason}, and the message {says}")),
             (Some((verdict, says)), None) => (verdict, format!("the message {says}")),
             (None, Some(first)) => first,
@@ -105,6 +108,12 @@ pub(super) fn judge(evidence: &Evidence, status: Option<u16>, wait: Option<Durat
     });
 
     let mut failure = match verdict.kind {
+        Kind::RateLimited if status == Some(413) || prose::asks_past_limit(&evidence.text) => {
+            usual(Kind::ContextTooLong).failure(format!("{reason}, but this one request is over the limit"))
+        }
+        Kind::QuotaExhausted if status == Some(402) && stated_wait.is_some_and(|wait| wait < CAP_WAIT) => {
+            usual(Kind::RateLimited).failure(format!("{reason}, with a time to come back"))
+        }
         Kind::RateLimited if wait >= Some(CAP_WAIT) && !prose::refills(&evidence.text) => {
             usual(Kind::QuotaExhausted).failure(format!("{reason}, with a wait of many hours"))
         }

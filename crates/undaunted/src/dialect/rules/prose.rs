@@ -9,6 +9,7 @@ use regex_lite::Regex;
 
 use super::{Verdict, usual};
 use crate::dialect::evidence::Evidence;
+use crate::failure::Action;
 use crate::failure::Kind::{self, *};
 
 struct Row {
@@ -92,7 +93,7 @@ const ROWS: &[Row] = &[
         says: "says that the quota is used up",
     },
     Row {
-        refines: &[InvalidRequest, Permission, Other],
+        refines: &[InvalidRequest, Permission, ServerError, Other],
         patterns: THROTTLED,
         verdict: usual(RateLimited),
         says: "reports a rate limit",
@@ -118,7 +119,7 @@ const ROWS: &[Row] = &[
             r"(exceed|longer than|greater than|larger than|over(flow)?s? ).{0,60}context.(length|window|size|limit)",
             r"context.(length|window|size|limit).{0,40}(exceed|overflow|too (long|small)|is only|of only|is full)",
             r"max(imum)? (context|prompt|input|sequence|model) len|(maximum|model's) context (window|size)",
-            r"(prompt|input|conversation|messages|request|payload|context)( \w+){0,2} too (long|large|big)",
+            r"(prompt|input|conversation|messages|request|payload|context)( (is|was|are|body|size|length|text)){0,2} too (long|large|big)",
             r"(prompt|input) (token count|tokens|length|size).{0,60}(exceed|limit of|only supports)|range of input length",
             r"too many (input |prompt |total text )?(tokens|bytes)|token limit (exceeded|reached)",
             r"exceed\w* (\w+ ){0,3}token limit|(payload|request|body) size exceeds|reduce the length of the",
@@ -190,6 +191,18 @@ const ROWS: &[Row] = &[
         verdict: usual(Network),
         says: "says that the connection closed",
     },
+    Row {
+        refines: &[ServerError, Other],
+        patterns: &[r"error parsing tool call"],
+        verdict: Verdict::BAD_SAMPLE,
+        says: "reports a malformed tool call",
+    },
+    Row {
+        refines: &[ServerError],
+        patterns: &[r"requires more system memory"],
+        verdict: usual(ServerError).then(Action::Switch),
+        says: "says that the model does not fit in memory",
+    },
     Row { refines: &[Other], patterns: &[r"timed out|timeout"], verdict: usual(Timeout), says: "reports a timeout" },
 ];
 
@@ -206,6 +219,12 @@ pub(super) fn refine(first: Option<Kind>, evidence: &Evidence) -> Option<(Verdic
         .zip(PATTERNS.iter())
         .find(|(row, pattern)| row.refines.contains(&first.unwrap_or(Other)) && pattern.is_match(&text))
         .map(|(row, _)| (row.verdict, row.says))
+}
+
+/// Whether the message gives a limit and a single request that is larger.
+pub(super) fn asks_past_limit(text: &str) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| compile(&[r"limit:? ([1-9]\d*),.{0,30}requested:? ~?(\d+)"]));
+    PATTERN.captures(text).is_some_and(|counts| counts[2].parse::<u64>().ok() > counts[1].parse().ok())
 }
 
 pub(super) fn refills(text: &str) -> bool {
