@@ -26,7 +26,9 @@ def main() -> int:
     if not cases:
         parser.error(f"{args.file} holds no responses")
     # The binary is not shown the labels.
-    responses = "".join(json.dumps({key: case.get(key) for key in ("status", "headers", "body")}) + "\n" for case in cases)
+    responses = "".join(
+        json.dumps({key: case.get(key) for key in ("status", "headers", "body")}) + "\n" for case in cases
+    )
     output = subprocess.run(
         [args.binary, "explain", "--jsonl"], input=responses, stdout=subprocess.PIPE, text=True, check=True
     ).stdout
