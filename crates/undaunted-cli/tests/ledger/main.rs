@@ -1,0 +1,115 @@
+//! `undaunted pending` and `undaunted resolve`, as a person uses them.
+#![cfg(unix)]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use undaunted::ledger::{Refusal, Write};
+use undaunted::store::Store;
+use undaunted::{Error, Executor, Failure, Kind, Policy};
+
+/// Runs a line in a shell that has `undaunted` on its path and `home` for its state.
+fn shell(home: &TempDir, line: &str) -> (Option<i32>, String) {
+    let binaries = Path::new(env!("CARGO_BIN_EXE_undaunted")).parent().unwrap();
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]).current_dir(home).env_clear().env("PATH", binaries).env("HOME", home.path());
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    (status.code(), String::from_utf8([stdout, stderr].concat()).unwrap())
+}
+
+fn charge(store: &Path, write: Write, answer: Result<u32, Kind>) -> Result<u32, Error<Failure>> {
+    let executor = Executor::new("charge", Policy::tool()).store(Store::open(store).unwrap());
+    executor.write(write).run_blocking(|_| answer.map_err(Failure::from))
+}
+
+fn order() -> Write {
+    Write::new("charge", &json!({"order": 42, "api_key": "hunter2"})).with_key("order-42")
+}
+
+/// Leaves an unknown write in a store, and returns the command that its refusal gave.
+fn lose_reply(store: &Path, write: Write) -> String {
+    match charge(store, write, Err(Kind::Network)).unwrap_err().refusal() {
+        Some(Refusal::Unknown { command, .. }) => command.clone(),
+        other => panic!("{other:?}"),
+    }
+}
+
+fn home() -> (TempDir, PathBuf) {
+    let home = TempDir::new().unwrap();
+    let default_store = home.path().join(".local/state/undaunted/ledger.db");
+    (home, default_store)
+}
+
+#[test]
+fn pending_shows_which_write_it_is_and_how_to_settle_it() {
+    let (home, store) = home();
+    let command = lose_reply(&store, order());
+    let (code, text) = shell(&home, "undaunted pending");
+    assert_eq!(code, Some(0));
+    for part in ["charge", r#"{"order":42,"api_key":"***"}"#, "order-42", &format!("{command} --not-happened")] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+
+    let listed: Value = serde_json::from_str(&shell(&home, "undaunted pending --json").1).unwrap();
+    let fields: Vec<_> = listed[0].as_object().unwrap().keys().collect();
+    assert_eq!(fields, ["id", "operation", "key", "summary", "still_running", "started_at_ms"]);
+    assert!(command.contains(listed[0]["id"].as_str().unwrap()));
+}
+
+#[test]
+fn the_command_in_a_refusal_works_as_given_whatever_the_stores_path() {
+    let (home, _) = home();
+    let store = home.path().join("ann's $HOME; `x`/ledger.db");
+    let command = lose_reply(&store, order());
+    assert_eq!(shell(&home, &format!("{command} --not-happened")).0, Some(0));
+    assert_eq!(charge(&store, order(), Ok(7)).unwrap(), 7);
+
+    let (code, text) = shell(&home, &format!("{command} --not-happened"));
+    assert!(code == Some(1) && text.contains("no unknown write"), "{text}");
+}
+
+#[test]
+fn a_write_resolved_as_happened_is_no_longer_pending_and_does_not_run_again() {
+    let (home, store) = home();
+    let command = lose_reply(&store, order());
+    assert_eq!(shell(&home, &format!("{command} --happened")).0, Some(0));
+    assert_eq!(shell(&home, "undaunted pending --json"), (Some(0), "[]\n".to_owned()));
+    assert!(charge(&store, order(), Ok(7)).unwrap_err().receipt().is_some());
+}
+
+#[test]
+fn resolve_needs_exactly_one_finding() {
+    let (home, store) = home();
+    let command = lose_reply(&store, order());
+    for flags in ["", "--happened --not-happened"] {
+        assert_eq!(shell(&home, &format!("{command} {flags}")).0, Some(2));
+    }
+    assert_eq!(Store::open(&store).unwrap().pending().unwrap().len(), 1);
+}
+
+#[test]
+fn the_default_store_follows_xdg_state_home() {
+    let (home, _) = home();
+    lose_reply(&home.path().join("state/undaunted/ledger.db"), order());
+    assert!(shell(&home, "XDG_STATE_HOME=$HOME/state undaunted pending").1.contains("order-42"));
+}
+
+#[test]
+fn looking_creates_nothing_and_a_mistyped_path_is_an_error() {
+    let (home, _) = home();
+    let (code, text) = shell(&home, "undaunted pending");
+    assert!(code == Some(0) && text.starts_with("No unknown writes"), "{text}");
+    let (code, text) = shell(&home, "undaunted pending --store legder.db");
+    assert!(code == Some(1) && text.contains("no ledger at legder.db"), "{text}");
+    assert_eq!(home.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_tools_name_cannot_drive_the_terminal() {
+    let (home, store) = home();
+    let command = lose_reply(&store, Write::new("charge\x1b[2J", &json!("\u{9b}2J")).with_key("\x07"));
+    let text = shell(&home, &format!("undaunted pending && {command} --happened")).1;
+    assert!(text.contains("Recorded") && !text.contains(['\x1b', '\u{9b}', '\x07']), "{text:?}");
+}
