@@ -41,7 +41,7 @@ fn ledger(path: &Path, records: u32, has_key: bool) -> Contestant<'static> {
     let charge = move |number: u32, has_key: bool| {
         let write = Write::new("charge", &json!({"order": number, "cents": 1999}));
         let write = if has_key { write.with_key(format!("order-{number}")) } else { write };
-        runtime.block_on(executor.write(write).run(async move |_| Ok::<_, Failure>(number))).unwrap();
+        runtime.block_on(executor.write(write).run(|_| async move { Ok::<_, Failure>(number) })).unwrap();
     };
 
     charge(u32::MAX, true);

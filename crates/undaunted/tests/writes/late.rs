@@ -75,8 +75,8 @@ in_every_store! {
     }
 
     async fn a_late_error_settles_the_write_only_if_it_is_definite(ledger: Ledger) {
-        let errors: [(fn(String) -> Charge, &str); 3] = [
-            (lost, "outcome unknown"),
+        let errors = [
+            (lost as fn(String) -> Charge, "outcome unknown"),
             (|_| Err(Kind::InvalidRequest.into()), "has already run"),
             (|_| Err(Failure::new(Kind::Overloaded).not_applied()), "receipt 2"),
         ];

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use undaunted::ledger::{Receipt, Refusal, Resolution};
 use undaunted::store::StoreError;
-use undaunted::{Decision, Error, Failure};
+use undaunted::{Decision, Error, Failure, Kind};
 
 use crate::support::*;
 
@@ -42,7 +42,7 @@ in_every_store! {
             assert_eq!(bank.pay(&executor, write).await.unwrap_err().receipt(), Some(&Receipt::without_result()));
         }
         assert_eq!((bank.count(), ledger.store.pending().unwrap()), (2, vec![]));
-        executor.write(keyed()).run_blocking(|_| Err::<(), Failure>(undaunted::Kind::Other.into())).unwrap();
+        executor.write(keyed()).run_blocking(|_| Err::<(), Failure>(Kind::Other.into())).unwrap();
     }
 
     async fn a_call_can_wait_for_a_person_in_another_process(ledger: Ledger) {
@@ -91,6 +91,16 @@ in_every_store! {
             Decision::Retry
         });
         assert_eq!(call.write(derived()).run(bank.operation(true, Ok)).await.unwrap(), "receipt 1");
+    }
+
+    async fn a_write_that_is_settled_during_backoff_is_not_sent_again(ledger: Ledger) {
+        let (executor, person) = (ledger.executor(), ledger.elsewhere());
+        let error = executor.write(derived()).run_blocking(|attempt| {
+            person.resolve(attempt.key().unwrap(), Resolution::Happened(Receipt::without_result())).unwrap();
+            Charge::Err(Failure::new(Kind::Overloaded).not_applied())
+        });
+        let error = error.unwrap_err();
+        assert_eq!((error.report().attempt_count(), error.receipt()), (1, Some(&Receipt::without_result())));
     }
 
     async fn a_handlers_own_value_leaves_the_write_unknown(ledger: Ledger) {

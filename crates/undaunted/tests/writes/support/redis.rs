@@ -26,7 +26,7 @@ impl RedisServer {
             assert!(std::env::var_os("CI").is_none(), "redis-server is missing, and CI skips nothing");
             // Not `eprintln!`, which the harness hides for a test that passes.
             let test = std::thread::current().name().unwrap_or("a test").to_owned();
-            writeln!(std::io::stderr(), "SKIPPED {test}: redis-server is not installed").unwrap();
+            std::io::stderr().write_all(format!("SKIPPED {test}: redis-server is not installed\n").as_bytes()).unwrap();
             return None;
         }
         let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();

@@ -1,0 +1,80 @@
+//! What the end of an attempt, or a check on it, shows about the write.
+
+use std::time::Instant;
+
+use super::{Duty, Stage, WriteRecovery};
+use crate::failure::{Circumstance, Failure};
+use crate::ledger::{Ending, Receipt, Resolution};
+use crate::recovery::effect::Trace;
+use crate::recovery::{Effect, Phase};
+
+impl WriteRecovery {
+    /// The running attempt ended the write, or suspended it.
+    pub(crate) fn handle_ending(&mut self, now: Instant, ending: Ending) {
+        if self.recovery.is_attempting() {
+            self.ending = Some(ending);
+            self.recovery.handle_success(now);
+        }
+    }
+
+    pub(crate) fn handle_failure(&mut self, now: Instant, failure: Failure, error: String) {
+        if self.recovery.is_attempting() {
+            self.ending = answer(self.recovery.plan.effect, &failure, error);
+            self.recovery.handle_failure(now, failure);
+        }
+    }
+
+    pub(crate) fn handle_timeout(&mut self, now: Instant) {
+        self.has_straggler |= self.recovery.is_attempting();
+        self.recovery.handle_timeout(now);
+    }
+
+    /// Answers [`Step::Verify`]; `None` is "cannot tell".
+    pub(crate) fn handle_verdict(&mut self, now: Instant, verdict: Option<Resolution>) {
+        match self.stage {
+            Stage::Verifying { has_lease: false } => {
+                self.stage = Stage::Duty(match self.subject().zip(verdict) {
+                    Some((write, resolution)) => Duty::Settle(Box::new(write.clone()), resolution),
+                    None => Duty::Claim,
+                });
+                return;
+            }
+            Stage::Verifying { has_lease: true } => (self.is_stale, self.stage) = (true, Stage::Running),
+            Stage::Running if matches!(self.recovery.phase, Phase::Verifying) => {}
+            _ => return,
+        }
+        if let Some(Resolution::Happened(receipt)) = verdict {
+            self.recovery.replay(now, receipt.is_error());
+            (self.ending, self.replay) = (Some(Ending::Done(receipt.clone())), Some(receipt));
+        } else {
+            self.recovery.handle_doubt(verdict.is_some() && !self.has_straggler);
+        }
+    }
+
+    /// How to read an attempt's end if it comes after its caller has stopped waiting.
+    pub(crate) fn hindsight(&self) -> Hindsight {
+        let plan = &self.recovery.plan;
+        Hindsight { effect: plan.effect, is_sole_attempt: !plan.deduplicated }
+    }
+}
+
+/// The ending of a write whose failure is the tool's definite answer.
+fn answer(effect: Effect, failure: &Failure, error: String) -> Option<Ending> {
+    let is_answer = failure.is(Circumstance::Answered) || effect.trace(failure) == Trace::Answer;
+    is_answer.then(|| Ending::Done(Receipt::error(error)))
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Hindsight {
+    effect: Effect,
+    /// No other attempt can be in doubt, so this one's failure speaks for the write.
+    is_sole_attempt: bool,
+}
+
+impl Hindsight {
+    /// `None` if the failure settles nothing.
+    pub(crate) fn ending(self, failure: &Failure, error: String) -> Option<Ending> {
+        let failed = || (self.effect.trace(failure) == Trace::Nothing).then_some(Ending::Failed);
+        answer(self.effect, failure, error).or_else(failed).filter(|_| self.is_sole_attempt)
+    }
+}
