@@ -3,12 +3,14 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
+use super::pending::StoreArg;
 use crate::chaos::ChaosArgs;
 use crate::config::ConfigArgs;
 use crate::http_client::HttpClient;
@@ -32,6 +34,9 @@ pub(crate) struct Args {
     /// Append each call's report to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
     reports: Option<PathBuf>,
+
+    #[command(flatten)]
+    store: StoreArg,
 
     #[command(flatten)]
     config: ConfigArgs,
@@ -61,11 +66,13 @@ impl Args {
             }
         };
         raise_descriptor_limit();
-        let options = Options { chaos: self.chaos.injector(), ..Options::new(config, HttpClient::from_env()) };
+        let (store, chaos) = (self.store.open()?, self.chaos.injector());
+        let options = Options { store: store.clone(), chaos, ..Options::new(config, HttpClient::from_env()) };
         let runtime = runtime.enable_all().build().into_diagnostic()?;
         let served = runtime.block_on(serve(options, address));
         // A name look-up that is still blocked must not hold up the exit.
-        runtime.shutdown_background();
+        runtime.shutdown_timeout(Duration::from_millis(500));
+        store.flush();
         served
     }
 }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
 use serde_json::json;
 
-use super::call::{Call, Caller};
+use super::call::Call;
 use super::limits::MAX_CALLS;
-use super::outlet::ATTEMPTS;
+use super::outlet::Stamp;
 use super::problem::Problem;
 use super::reply::{Body, Reply};
-use super::request::{self, Inbound};
+use super::request::{self, Inbound, Meaning};
 use super::route::Route;
-use super::{Mount, Shared, headers, locations, path};
+use super::{Mount, Shared, headers, keyed, locations, path};
 use crate::config::Dialect;
 
 /// Where a request is going.
@@ -31,12 +32,15 @@ pub(super) async fn answer(shared: &Arc<Shared>, mount: &Mount, request: Request
     }
     let destination = find(shared, mount, &head);
     let dialect = destination.as_ref().map_or(Dialect::Http, |destination| destination.route.config.dialect);
-    let call = match shared.guard.admit(&mut head).and(destination) {
+    let taken = match shared.guard.admit(&mut head).and(destination) {
         Ok(destination) => take_in(shared, mount, destination, &mut head, &mut body).await,
         Err(problem) => Err(problem),
     };
-    match call {
-        Ok(call) => call.answer().await,
+    match taken {
+        Ok((route, inbound, None)) if keyed::applies(&route, &inbound) => {
+            keyed::answer(shared.clone(), route, inbound).await.into_response()
+        }
+        Ok((route, inbound, upgrade)) => Call::new(shared.clone(), route, inbound, upgrade).answer().await,
         Err(problem) => {
             request::discard(&head.headers, body);
             refuse(shared, &problem, dialect).into_response()
@@ -47,7 +51,7 @@ pub(super) async fn answer(shared: &Arc<Shared>, mount: &Mount, request: Request
 fn refuse(shared: &Shared, problem: &Problem, dialect: Dialect) -> Reply {
     shared.metrics.count_refusal(problem.code);
     let mut reply = problem.reply(dialect);
-    reply.headers.insert(ATTEMPTS, 0.into());
+    Stamp::default().apply(&mut reply.headers);
     reply
 }
 
@@ -94,7 +98,7 @@ async fn take_in(
     Destination { route, path, query }: Destination,
     head: &mut Parts,
     body: &mut Incoming,
-) -> Result<Box<Call>, Problem> {
+) -> Result<(Arc<Route>, Inbound, Option<OnUpgrade>), Problem> {
     if matches!(head.method, Method::CONNECT | Method::TRACE) {
         let message = format!("{} is not forwarded; use the proxy as a base URL", head.method);
         return Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message));
@@ -108,7 +112,8 @@ async fn take_in(
     let body = request::gather(body, &shared.bytes).await?;
     let upgrade = headers::asks_for_websocket(&head.headers).then(|| head.extensions.remove()).flatten();
     let (method, headers) = (head.method.clone(), std::mem::take(&mut head.headers));
-    let mut inbound = Inbound { method, path, query, headers, body, meaning: Default::default() };
+    let (is_prefixed, meaning) = (matches!(mount, Mount::All), Meaning::default());
+    let mut inbound = Inbound { method, path, is_prefixed, query, headers, body, meaning, _place: place };
     inbound.interpret(&route.config)?;
     if route.config.dialect == Dialect::OpenAi && shared.aliases.translate(&mut inbound) {
         inbound.interpret(&route.config)?;
@@ -116,6 +121,5 @@ async fn take_in(
     headers::prepare_request(&mut inbound.headers, inbound.meaning.is_stream);
     // A fallback would be sent none of the handshake's headers.
     inbound.meaning.is_portable &= upgrade.is_none();
-    let caller = Caller { is_prefixed: matches!(mount, Mount::All), upgrade, _place: place };
-    Ok(Call::new(shared.clone(), route, inbound, caller))
+    Ok((route, inbound, upgrade))
 }

@@ -38,7 +38,7 @@ impl Gates {
             name.push(' ');
         }
         name.push('#');
-        key.write_hex(8, &mut name);
+        name.extend(key.digits().take(16));
         let mut gates = self.lock();
         gates.get(&name).unwrap_or_else(|| {
             let gate = Gate::new(name.as_str());

@@ -1,7 +1,5 @@
 //! Where keys travel in a request, and which parts of one are known to hold none.
 
-use std::fmt::Write;
-
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
@@ -76,7 +74,7 @@ pub(super) fn is_secret_header(name: &HeaderName) -> bool {
     name == COOKIE || is_secret(name.as_str())
 }
 
-fn is_secret_parameter(parameter: &str) -> bool {
+pub(super) fn is_secret_parameter(parameter: &str) -> bool {
     is_secret(&percent_decode_str(name_of(parameter)).decode_utf8_lossy().to_ascii_lowercase())
 }
 
@@ -106,11 +104,11 @@ impl Fingerprint {
         Self(hash.finalize().into())
     }
 
-    /// Appends the first `bytes` of the hash in hexadecimal.
-    pub(super) fn write_hex(&self, bytes: usize, text: &mut String) {
-        for word in self.0[..bytes].as_chunks().0 {
-            // Writing to a `String` cannot fail.
-            let _ = write!(text, "{:016x}", u64::from_be_bytes(*word));
-        }
+    /// The hash in hexadecimal.
+    pub(super) fn digits(self) -> impl Iterator<Item = char> {
+        self.0
+            .into_iter()
+            .flat_map(|byte| [byte >> 4, byte & 15])
+            .filter_map(|digit| char::from_digit(digit.into(), 16))
     }
 }

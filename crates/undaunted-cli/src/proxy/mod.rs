@@ -6,9 +6,11 @@
 
 mod call;
 mod dispatch;
+mod failure;
 mod gates;
 mod guard;
 mod headers;
+mod keyed;
 mod keys;
 mod limits;
 mod locations;
@@ -31,6 +33,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use undaunted::store::Store;
 use undaunted::{Failure, Report};
 
 use crate::chaos::Chaos;
@@ -41,6 +44,7 @@ use guard::Guard;
 use limits::{Budget, MAX_CALLS};
 use metrics::Metrics;
 use reports::ReportFile;
+use request::Inbound;
 use route::Route;
 use stream::Aliases;
 
@@ -48,13 +52,15 @@ use stream::Aliases;
 pub(crate) struct Options {
     pub(crate) config: Config,
     pub(crate) client: HttpClient,
+    /// For the writes of `http` routes.
+    pub(crate) store: Store,
     pub(crate) chaos: Option<Arc<Chaos>>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
 }
 
 impl Options {
     pub(crate) fn new(config: Config, client: HttpClient) -> Self {
-        Self { config, client, chaos: None, observer: None }
+        Self { config, client, store: Store::default(), chaos: None, observer: None }
     }
 }
 
@@ -86,6 +92,7 @@ struct Shared {
     routes: Vec<Arc<Route>>,
     guard: Guard,
     client: HttpClient,
+    store: Store,
     chaos: Option<Arc<Chaos>>,
     gates: Gates,
     aliases: Aliases,
@@ -102,7 +109,7 @@ struct Shared {
 
 impl Proxy {
     pub(crate) fn new(options: Options) -> miette::Result<Self> {
-        let Options { config: Config { server, routes, .. }, client, chaos, observer } = options;
+        let Options { config: Config { server, routes, .. }, client, store, chaos, observer } = options;
         let metrics = Metrics::new()?;
         let routes = routes.into_iter().map(|route| Route::new(route, &metrics).map(Arc::new));
         Ok(Self(Arc::new(Shared {
@@ -112,6 +119,7 @@ impl Proxy {
                 allowed_hosts: server.allowed_hosts.clone(),
             },
             client,
+            store,
             chaos,
             gates: Gates::new(),
             aliases: Aliases::new(),
@@ -136,6 +144,17 @@ impl Proxy {
 }
 
 impl Shared {
+    /// Tells everyone who listens how a call ended.
+    fn publish(&self, route: &Route, report: &Report, inbound: &Inbound, is_compacted: bool) {
+        self.metrics.count_call(route, report);
+        if let Some(reports) = &self.reports {
+            reports.append(report, inbound.meaning.model.as_deref(), is_compacted);
+        }
+        if let Some(observer) = &self.observer {
+            observer.finished(report);
+        }
+    }
+
     fn calls_in_progress(&self) -> usize {
         MAX_CALLS - self.calls.available()
     }

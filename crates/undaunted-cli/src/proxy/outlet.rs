@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::reply::{Body, Broken, Reply, response};
 use super::stream::Pulse;
 
-pub(super) const ATTEMPTS: HeaderName = HeaderName::from_static("x-undaunted-attempts");
+const ATTEMPTS: HeaderName = HeaderName::from_static("x-undaunted-attempts");
 const TARGET: HeaderName = HeaderName::from_static("x-undaunted-target");
 const COMPACTED: HeaderName = HeaderName::from_static("x-undaunted-compacted");
 
@@ -45,6 +45,18 @@ pub(super) struct Stamp {
     pub(super) attempts: u32,
     pub(super) target: Option<HeaderValue>,
     pub(super) is_compacted: bool,
+}
+
+impl Stamp {
+    pub(super) fn apply(&self, headers: &mut HeaderMap) {
+        headers.insert(ATTEMPTS, self.attempts.into());
+        if let Some(target) = &self.target {
+            headers.insert(TARGET, target.clone());
+        }
+        if self.is_compacted {
+            headers.insert(COMPACTED, HeaderValue::from_static("true"));
+        }
+    }
 }
 
 enum State {
@@ -173,16 +185,9 @@ impl Outlet {
     }
 
     fn answer(&mut self, mut response: Response<Body>) {
-        let headers = response.headers_mut();
-        headers.insert(ATTEMPTS, self.stamp.attempts.into());
-        if let Some(target) = self.stamp.target.take() {
-            headers.insert(TARGET, target);
-        }
-        if self.stamp.is_compacted {
-            headers.insert(COMPACTED, HeaderValue::from_static("true"));
-        }
+        self.stamp.apply(response.headers_mut());
         if let State::Unanswered(head) = std::mem::replace(&mut self.state, State::Closed) {
-            // Only a write outlives its client, and its result is in the ledger.
+            // The receiver and this call are dropped together.
             let _ = head.send(response);
         }
     }

@@ -27,6 +27,11 @@ impl Problem {
         Self { is_passing: true, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "proxy_busy", message) }
     }
 
+    /// A call ended without a word, which only a panic can make it do.
+    pub(super) fn unanswered() -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "proxy_error", "the call ended with no answer; see the log")
+    }
+
     /// A call that failed without an error response from a target.
     pub(super) fn failed(kind: Kind, message: impl Into<String>) -> Self {
         let status = match kind {

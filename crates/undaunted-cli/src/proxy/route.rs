@@ -1,13 +1,17 @@
 //! A route, ready to serve, and the plan that it makes for each request.
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use http::response::Parts;
+use undaunted::recovery::Recovery;
 use undaunted::{Effect, Plan, Target};
 
 use super::gates::Gates;
 use super::metrics::{Metrics, RouteMetrics};
 use super::request::{IDEMPOTENCY_KEY, Inbound};
 use super::upstream::Upstream;
+use super::{headers, locations};
 use crate::config;
 
 pub(super) struct Route {
@@ -32,7 +36,18 @@ impl Route {
         })
     }
 
-    pub(super) fn plan(&self, inbound: &Inbound, gates: &Gates) -> Plan {
+    /// The state machine for one request.
+    pub(super) fn begin(&self, inbound: &Inbound, gates: &Gates) -> Recovery {
+        let now = Instant::now();
+        let mut recovery = Recovery::new(Arc::new(self.plan(inbound, gates)), now);
+        // A client that times out retries by itself, so it must have its answer first. A stream has keep-alives.
+        if let Some(patience) = inbound.patience().filter(|_| !inbound.meaning.is_stream) {
+            recovery.set_deadline(recovery.deadline().into_iter().chain([now + patience]).min());
+        }
+        recovery
+    }
+
+    fn plan(&self, inbound: &Inbound, gates: &Gates) -> Plan {
         let meaning = &inbound.meaning;
         let usable = if meaning.is_portable { self.targets.len() } else { 1 };
         let targets = self.targets.iter().zip(&self.upstreams).take(usable).map(|(target, upstream)| {
@@ -51,5 +66,15 @@ impl Route {
             plan = plan.deduplicated();
         }
         if meaning.is_stream { plan.streaming() } else { plan }
+    }
+
+    /// Makes the head of a response from the target at `index` fit to be sent on.
+    pub(super) fn adapt(&self, head: &mut Parts, index: usize, inbound: &Inbound) {
+        headers::remove_hop_by_hop(&mut head.headers);
+        let name = inbound.is_prefixed.then_some(&*self.name);
+        if head.status.is_redirection() {
+            locations::redirect(&mut head.headers, inbound, &self.upstreams[index], &self.upstreams[0], name);
+        }
+        locations::tag_upload(&mut head.headers, name);
     }
 }

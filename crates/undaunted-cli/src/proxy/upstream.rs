@@ -6,6 +6,7 @@ use http::uri::{Authority, Scheme};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 use http_body_util::Full;
 use miette::{IntoDiagnostic, WrapErr, miette};
+use undaunted::{Delivery, Failure, Kind};
 use url::Position;
 
 use super::headers::remove_where;
@@ -36,9 +37,8 @@ impl Upstream {
             keys::header_for(route.dialect, key.expose())
                 .ok_or_else(|| miette!("the key of target `{}` cannot be sent in a header", config.name))
         });
-        let label = percent_encoding::utf8_percent_encode(&config.name, percent_encoding::CONTROLS).to_string();
         Ok(Self {
-            label: label.try_into().into_diagnostic()?,
+            label: config.name.as_str().try_into().into_diagnostic()?,
             origin: config.url.origin().ascii_serialization(),
             is_home: route.targets.first().is_some_and(|first| first.url.origin() == config.url.origin()),
             dialect: route.dialect,
@@ -74,7 +74,7 @@ impl Upstream {
         }
     }
 
-    pub(super) fn request(&self, inbound: &Inbound) -> Result<Request<Full<Bytes>>, http::Error> {
+    pub(super) fn request(&self, inbound: &Inbound) -> Result<Request<Full<Bytes>>, Failure> {
         let (uri, body) = match self.own_model(inbound) {
             Some(model) if inbound.meaning.model.as_deref() != Some(model) => {
                 let (path, body) = inbound.with_model(model);
@@ -94,7 +94,7 @@ impl Upstream {
         Ok(request)
     }
 
-    fn uri(&self, path: &str, inbound: &Inbound) -> Result<Uri, http::Error> {
+    fn uri(&self, path: &str, inbound: &Inbound) -> Result<Uri, Failure> {
         let mut text = [if path.is_empty() { self.config.url.path() } else { self.base_path() }, path].concat();
         let parameters = inbound.parameters().filter(|parameter| {
             (self.is_home || keys::parameter_may_travel(self.dialect, parameter))
@@ -103,7 +103,11 @@ impl Upstream {
         for (index, parameter) in parameters.enumerate() {
             text.extend([if index == 0 { "?" } else { "&" }, parameter]);
         }
-        Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone()).path_and_query(text).build()
+        let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone()).path_and_query(text);
+        uri.build().map_err(|error| {
+            let failure = Failure::new(Kind::InvalidRequest).with_delivery(Delivery::NotSent);
+            failure.with_reason(format!("cannot form the URL: {error}"))
+        })
     }
 
     fn headers(&self, inbound: &Inbound) -> HeaderMap {

@@ -6,6 +6,9 @@ mod requests;
 mod retries;
 mod safety;
 mod serving;
+#[cfg(target_os = "linux")]
+mod soak;
 mod streams;
 mod support;
 mod timers;
+mod writes;

@@ -1,14 +1,14 @@
 //! What the client is told when the state machine has finished.
 
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
-use undaunted::recovery::GaveUp;
-use undaunted::{Kind, Outcome, Report};
+use undaunted::{Outcome, Report};
 
 use super::{Call, Words};
+use crate::proxy::failure;
 use crate::proxy::outlet::{FOREVER, Interruption, from_now};
 use crate::proxy::problem::Problem;
-use crate::proxy::reply::{Broken, Reply, SHOULD_RETRY};
+use crate::proxy::reply::{Broken, Reply};
 use crate::proxy::stream::{error_document, error_event};
 
 impl Call {
@@ -29,10 +29,9 @@ impl Call {
     }
 
     /// What is left to send: the winner's reply, the leading target's own error, or failing that one of ours.
-    pub(super) fn conclusion(&mut self, report: &Report) -> Option<Reply> {
+    fn conclusion(&mut self, report: &Report) -> Option<Reply> {
         let is_success = report.outcome == Outcome::Success;
-        let attempt = if is_success { report.attempts.last() } else { report.leading_attempt() };
-        let target = attempt.map_or(0, |attempt| attempt.target_index);
+        let target = failure::speaker(report);
         self.outlet.stamp.target = Some(self.route.upstreams[target].label.clone());
         let words = self.words.drain(..).find(|(speaker, _)| *speaker == target).map(|(_, words)| words);
         let dialect = self.route.config.dialect;
@@ -49,33 +48,12 @@ impl Call {
             }
             None => self.problem(report).reply(dialect),
         };
-        reply.headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));
-        if let Some(wait) = report.retry_after.or_else(|| attempt?.failure.as_ref()?.wait_hint) {
-            let seconds = wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into());
-            reply.headers.entry(RETRY_AFTER).or_insert(seconds.into());
-        }
-        if report.outcome == Outcome::Unknown {
-            reply.headers.insert("x-undaunted-outcome", HeaderValue::from_static("unknown"));
-        }
+        failure::mark_final(&mut reply, report);
         Some(reply)
     }
 
     fn problem(&self, report: &Report) -> Problem {
-        let attempt = report.leading_attempt();
-        let kind = match attempt.and_then(|attempt| attempt.failure.as_ref()) {
-            Some(failure) => failure.kind,
-            None if report.gave_up == Some(GaveUp::Deadline) && report.retry_after.is_none() => Kind::Timeout,
-            None if self.is_rate_limited() => Kind::RateLimited,
-            None => Kind::Overloaded,
-        };
-        let upstream = &self.route.upstreams[attempt.map_or(0, |attempt| attempt.target_index)];
-        Problem::failed(kind, format!("{} [{}{}]", report.summary(), upstream.origin, upstream.base_path()))
-    }
-
-    /// Whether what kept the call from being sent was a pause that the primary had asked for.
-    fn is_rate_limited(&self) -> bool {
-        let gate = self.recovery.plan().targets()[0].gate();
-        gate.is_some_and(|gate| gate.status(std::time::Instant::now()).paused_for.is_some())
+        failure::problem(&self.route, self.recovery.plan(), report)
     }
 
     /// Delivers a reply to a client that has already had its head.

@@ -9,16 +9,16 @@ use http::{Method, StatusCode};
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::time::Instant;
-use undaunted::{Attempt, Delivery, Failure, Kind, dialect};
+use undaunted::{Attempt, Failure, Kind, dialect};
 
 use super::streaming::Silence;
 use super::{Call, Ended, Words};
 use crate::chaos;
 use crate::http_client::{Body, HttpError};
+use crate::proxy::headers;
 use crate::proxy::limits::Gathered;
 use crate::proxy::outlet::{FOREVER, Interruption, from_now};
 use crate::proxy::reply::Reply;
-use crate::proxy::{headers, locations};
 
 /// Bodies that are used as they come, and may never end.
 const FLOWING_TYPES: [&str; 6] = [
@@ -35,15 +35,12 @@ impl Call {
         let index = attempt.target_index();
         let mut request = match self.route.upstreams[index].request(&self.inbound) {
             Ok(request) => request,
-            Err(error) => {
-                let failure = Failure::new(Kind::InvalidRequest).with_delivery(Delivery::NotSent);
-                return Ok(failure.with_reason(format!("cannot form the request: {error}")).into());
-            }
+            Err(failure) => return Ok(failure.into()),
         };
         let expires = attempt.expires().map_or_else(|| from_now(FOREVER), Instant::from_std);
         let mut silence = Silence::new(expires, &self.route.config.policy, &self.inbound);
         let (client, chaos) = (&self.shared.client, self.shared.chaos.as_deref());
-        let response = if self.caller.upgrade.is_some() {
+        let response = if self.upgrade.is_some() {
             headers::add_websocket_upgrade(request.headers_mut());
             silence.bear(&mut self.outlet, Box::pin(client.send_http1(request))).await?
         } else {
@@ -54,7 +51,7 @@ impl Call {
             Err(error) => return Ok(error.failure().into()),
         };
         silence.note_bytes();
-        self.adapt(&mut head, index);
+        self.route.adapt(&mut head, index, &self.inbound);
 
         let content_type = headers::content_type(&head.headers);
         let meaning = &self.inbound.meaning;
@@ -70,17 +67,6 @@ impl Call {
         } else {
             self.gather(head, body, &mut silence).await
         }
-    }
-
-    /// Makes a target's headers fit to be sent on.
-    fn adapt(&self, head: &mut Parts, index: usize) {
-        headers::remove_hop_by_hop(&mut head.headers);
-        let route = self.caller.is_prefixed.then_some(self.route.config.name.as_str());
-        let upstreams = &self.route.upstreams;
-        if head.status.is_redirection() {
-            locations::redirect(&mut head.headers, &self.inbound, &upstreams[index], &upstreams[0], route);
-        }
-        locations::tag_upload(&mut head.headers, route);
     }
 
     /// Reads a response whole, so that one cut short or holding an error can be retried.
@@ -163,6 +149,6 @@ fn not_a_stream() -> Failure {
 }
 
 /// The next bytes of a body, or `None` at its end, which trailers also mark.
-pub(super) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, HttpError> {
+pub(in crate::proxy) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, HttpError> {
     Ok(body.frame().await.transpose()?.and_then(|frame| frame.into_data().ok()))
 }

@@ -14,7 +14,6 @@ use undaunted::Kind;
 use undaunted::recovery::{Attempt, Recovery, Step};
 
 use super::Shared;
-use super::limits::Share;
 use super::outlet::{FOREVER, Interruption, Outlet, from_now};
 use super::problem::Problem;
 use super::reply::{Body, Reply};
@@ -22,25 +21,18 @@ use super::request::Inbound;
 use super::route::Route;
 use super::stream::Pulse;
 use crate::config::Overflow;
+pub(super) use exchange::next_chunk;
 
 /// When an observer first hears of a wait, and how often after that.
 const FIRST_NOTICE: Duration = Duration::from_secs(3);
 const NEXT_NOTICE: Duration = Duration::from_secs(15);
 
-/// How the client reached us.
-pub(super) struct Caller {
-    /// Its paths begin with the route's name.
-    pub(super) is_prefixed: bool,
-    /// It asks for a WebSocket.
-    pub(super) upgrade: Option<OnUpgrade>,
-    pub(super) _place: Share,
-}
-
 pub(super) struct Call {
     shared: Arc<Shared>,
     route: Arc<Route>,
     inbound: Inbound,
-    caller: Caller,
+    /// The client asks for a WebSocket.
+    upgrade: Option<OnUpgrade>,
     recovery: Recovery,
     outlet: Outlet,
     /// What each target said last, by its index. The machine chooses the one that the client gets.
@@ -63,21 +55,21 @@ struct Ended {
 }
 
 impl Call {
-    pub(super) fn new(shared: Arc<Shared>, route: Arc<Route>, inbound: Inbound, caller: Caller) -> Box<Self> {
-        let now = Instant::now();
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        route: Arc<Route>,
+        inbound: Inbound,
+        upgrade: Option<OnUpgrade>,
+    ) -> Box<Self> {
         let meaning = &inbound.meaning;
-        let mut recovery = Recovery::new(Arc::new(route.plan(&inbound, &shared.gates)), now);
+        let mut recovery = route.begin(&inbound, &shared.gates);
         if route.config.on_overflow == Overflow::Compact && meaning.api.is_some() {
             recovery = recovery.with_repair();
-        }
-        // A client that times out retries by itself, so it must have its answer first. A stream has keep-alives.
-        if let Some(patience) = inbound.patience().filter(|_| !meaning.is_stream) {
-            recovery.set_deadline(recovery.deadline().into_iter().chain([now + patience]).min());
         }
         let pulse = meaning.api.filter(|_| meaning.is_stream);
         let pulse = pulse.map(|api| Box::new(Pulse::new(api, &inbound, &shared.server, shared.aliases.clone())));
         let outlet = Outlet::new(pulse, shared.stop.clone());
-        Box::new(Self { shared, route, inbound, caller, recovery, outlet, words: Vec::new(), is_reported: false })
+        Box::new(Self { shared, route, inbound, upgrade, recovery, outlet, words: Vec::new(), is_reported: false })
     }
 
     /// Runs the call as part of its connection until there is a head to send, so that a client that leaves
@@ -94,9 +86,7 @@ impl Call {
                 head
             }
         };
-        head.unwrap_or_else(|_| {
-            Problem::failed(Kind::Other, "the call ended with no answer").reply(dialect).into_response()
-        })
+        head.unwrap_or_else(|_| Problem::unanswered().reply(dialect).into_response())
     }
 
     async fn run(mut self: Box<Self>) {
@@ -181,13 +171,7 @@ impl Call {
         self.recovery.cancel(Instant::now());
         let report = self.recovery.report();
         if !std::mem::replace(&mut self.is_reported, true) {
-            self.shared.metrics.count_call(&self.route, &report);
-            if let Some(reports) = &self.shared.reports {
-                reports.append(&report, self.inbound.meaning.model.as_deref(), self.outlet.stamp.is_compacted);
-            }
-            if let Some(observer) = &self.shared.observer {
-                observer.finished(&report);
-            }
+            self.shared.publish(&self.route, &report, &self.inbound, self.outlet.stamp.is_compacted);
         }
         report
     }

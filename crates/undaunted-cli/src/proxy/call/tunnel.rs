@@ -12,7 +12,7 @@ use crate::proxy::reply::Reply;
 
 impl Call {
     pub(super) fn tunnel(&mut self, mut head: Parts) -> Ended {
-        let Some((client, target)) = self.caller.upgrade.take().zip(head.extensions.remove::<OnUpgrade>()) else {
+        let Some((client, target)) = self.upgrade.take().zip(head.extensions.remove::<OnUpgrade>()) else {
             return Failure::new(Kind::Other).with_reason("the target switched protocols unasked").into();
         };
         self.shared.tasks.spawn(self.shared.stop.clone().run_until_cancelled_owned(async move {

@@ -18,7 +18,7 @@ use endpoint::{Endpoint, model_in_path};
 pub(super) use intake::{discard, gather};
 use json::Object;
 
-use super::limits::MAX_DEPTH;
+use super::limits::{MAX_DEPTH, Share};
 use super::outlet::FOREVER;
 use super::problem::Problem;
 use crate::config::{self, Dialect};
@@ -32,10 +32,14 @@ pub(super) struct Inbound {
     pub(super) method: Method,
     /// What follows the route's prefix.
     pub(super) path: String,
+    /// The client's paths begin with the route's name.
+    pub(super) is_prefixed: bool,
     pub(super) query: Option<String>,
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
     pub(super) meaning: Meaning,
+    /// Counts it among the calls in progress.
+    pub(super) _place: Share,
 }
 
 #[derive(Debug, Default)]

@@ -5,6 +5,8 @@ mod frames;
 mod identity;
 mod pulse;
 mod relay;
+#[cfg(test)]
+mod tests;
 
 use bytes::Bytes;
 use serde_json::Value;

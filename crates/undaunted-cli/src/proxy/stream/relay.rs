@@ -1,6 +1,7 @@
 //! Decides which bytes of a stream the client may see. It does no I/O, and how its input is split changes nothing.
 
 use bytes::{Bytes, BytesMut};
+use serde::de::IgnoredAny;
 use undaunted::dialect::{Event, StreamReader};
 use undaunted::failure::Circumstance;
 use undaunted::{Failure, Kind, Usage};
@@ -68,22 +69,7 @@ impl Relay {
     /// Ends the stream, and says what was wrong with it as an answer, if anything. An answer that is whole is
     /// released, except for a bad sample, which may yet be replaced.
     pub(in crate::proxy) fn end(&mut self) -> Result<Option<Failure>, Break> {
-        if let Some(fields) = Fields::of(&self.buffer[self.framed..]) {
-            // A last frame without its blank line counts only if nothing else is missing from it.
-            if fields.data == "[DONE]" || serde_json::from_str::<serde::de::IgnoredAny>(&fields.data).is_ok() {
-                let released = self.released;
-                self.read_frame(self.buffer.len() - self.framed)?;
-                if !self.is_answered && self.reader.end().is_some() {
-                    self.released = released;
-                }
-            } else {
-                self.buffer.truncate(self.framed);
-                if !self.is_answered {
-                    let cut = Failure::new(Kind::Network).with_reason("the stream stopped inside an event");
-                    return Err(Break::Failed(cut, None));
-                }
-            }
-        }
+        self.read_last_frame()?;
         match self.reader.end() {
             Some(failure) if failure.is(Circumstance::BadSample) => Ok(Some(failure)),
             Some(failure) if !failure.is(Circumstance::Answered) => Err(Break::Failed(failure, None)),
@@ -92,6 +78,26 @@ impl Relay {
                 Ok(ending)
             }
         }
+    }
+
+    /// A frame without its blank line counts only if nothing else is missing from it, and it ends the answer.
+    fn read_last_frame(&mut self) -> Result<(), Break> {
+        let released = self.released;
+        match Fields::of(&self.buffer[self.framed..]).map(|fields| fields.data) {
+            Some(data) if data == "[DONE]" => {}
+            // Without the blank line, some SDKs would never see it.
+            Some(data) if serde_json::from_str::<IgnoredAny>(&data).is_ok() => self.buffer.extend_from_slice(b"\n\n"),
+            Some(_) if !self.is_answered => {
+                let cut = Failure::new(Kind::Network).with_reason("the stream stopped inside an event");
+                return Err(Break::Failed(cut, None));
+            }
+            _ => self.buffer.truncate(self.framed),
+        }
+        self.read_frame(self.buffer.len() - self.framed)?;
+        if !self.is_answered {
+            self.released = released;
+        }
+        Ok(())
     }
 
     fn read_frame(&mut self, length: usize) -> Result<(), Break> {

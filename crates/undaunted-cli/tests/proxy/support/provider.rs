@@ -132,6 +132,12 @@ impl Provider {
         soon("a request arrives", self.log.subscribe().wait_for(|log| log.requests.len() >= count)).await.unwrap();
     }
 
+    /// Waits for a request whose `x-call` header has this value.
+    pub(crate) async fn has_seen_call(&self, call: &str) {
+        let has_come = |log: &Log| log.requests.iter().rev().take(1000).any(|seen| seen.headers["x-call"] == call);
+        soon("the call arrives", self.log.subscribe().wait_for(has_come)).await.unwrap();
+    }
+
     /// Waits until the proxy has closed this many connections in the middle of an answer.
     pub(crate) async fn was_hung_up_on(&self, count: usize) {
         soon("the proxy hangs up", self.log.subscribe().wait_for(|log| log.hung_up >= count)).await.unwrap();
