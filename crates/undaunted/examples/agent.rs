@@ -66,7 +66,7 @@ async fn main() -> Result<std::process::ExitCode, Error> {
     let Ok([url, model, folder, task]) = <[String; 4]>::try_from(env::args().skip(1).collect::<Vec<_>>()) else {
         return Err("usage: agent URL MODEL FOLDER TASK".into());
     };
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let agent = Agent {
         client: reqwest::Client::new(),
         url,
