@@ -1,10 +1,124 @@
-//! `undaunted run`.
+//! `undaunted run`: an agent behind a proxy of its own.
+
+mod child;
+mod providers;
+mod tally;
+mod wiring;
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use miette::{IntoDiagnostic, WrapErr};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+
+use crate::chaos::ChaosArgs;
+use crate::config::{ConfigArgs, Server};
+use crate::http_client::HttpClient;
+use crate::proxy::{Mount, Options, Proxy};
+use tally::Tally;
+use wiring::{Socket, Wiring};
+
+/// Once the agent has gone, nobody is waiting for an answer: this is only for calls to notice, and be counted.
+const DRAIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// The agent's command line
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+
+    /// Append each call's report to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    reports: Option<PathBuf>,
+
+    /// Print no notices and no summary
+    #[arg(long, short)]
+    quiet: bool,
+
+    #[command(flatten)]
+    config: ConfigArgs,
+
+    #[command(flatten)]
+    chaos: ChaosArgs,
+}
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        miette::bail!("`undaunted run` is not built yet")
+        crate::logging::start(if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN })?;
+        let mut config = self.config.load()?;
+        let Wiring { sockets, bypasses } = Wiring::new(config.routes, &providers::env_files(&self.command));
+        bypasses.iter().for_each(notice);
+        config.routes = sockets.iter().map(|socket| socket.route.clone()).collect();
+        // The token and host names are for a shared address, and the agent knows neither.
+        let reports = self.reports.or(config.server.reports);
+        config.server = Server { token: None, allowed_hosts: Vec::new(), reports, drain: DRAIN, ..config.server };
+
+        let workers = config.server.workers.map_or(1, usize::from);
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+        let runtime = runtime.into_diagnostic()?;
+        let tally = (!self.quiet).then(|| Arc::new(Tally::default()));
+        let options = Options {
+            chaos: self.chaos.injector(),
+            observer: tally.clone().map(|tally| tally as _),
+            ..Options::new(config, HttpClient::from_env())
+        };
+
+        let mut agent = Command::new(&self.command[0]);
+        agent.args(&self.command[1..]).envs(wiring::no_proxy(Ipv4Addr::LOCALHOST));
+        let shutdown = CancellationToken::new();
+        let servers = runtime.block_on(serve(options, sockets, &mut agent, &shutdown))?;
+        let ended = {
+            let _in_runtime = runtime.enter();
+            child::run(&mut agent)
+        };
+        shutdown.cancel();
+        runtime.block_on(servers.join_all());
+        // A name look-up that is still blocked must not hold up the exit.
+        runtime.shutdown_background();
+
+        Ok(match ended {
+            Ok(code) => {
+                tally.inspect(|tally| notice(tally));
+                code
+            }
+            Err(error) => {
+                notice(format!("cannot run {}: {error}", self.command[0].display()));
+                if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
+            }
+        })
     }
+}
+
+/// Starts a server for each socket, and gives its address to `agent`.
+async fn serve(
+    options: Options,
+    sockets: Vec<Socket>,
+    agent: &mut Command,
+    shutdown: &CancellationToken,
+) -> miette::Result<JoinSet<()>> {
+    let proxy = Proxy::new(options)?;
+    let mut servers = JoinSet::new();
+    for Socket { route, variables } in sockets {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
+        let listener = listener.into_diagnostic().wrap_err("cannot listen on loopback")?;
+        let url = format!("http://{}", listener.local_addr().into_diagnostic()?);
+        agent.envs(variables.iter().map(|variable| (variable, &url)));
+        servers.spawn(proxy.clone().serve(listener, Mount::Route(route.name), shutdown.clone()));
+    }
+    Ok(servers)
+}
+
+/// One line on standard error, in one write, so that it does not mix with the agent's output.
+fn notice(line: impl Display) {
+    // With the terminal gone, the agent's exit code must still get through.
+    let _ = io::stderr().write_all(format!("undaunted: {line}\n").as_bytes());
 }

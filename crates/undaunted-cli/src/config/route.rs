@@ -18,7 +18,7 @@ const DEFAULTS: [(&str, Dialect, &str); 3] = [
 ];
 
 /// The paths that the proxy answers itself.
-const RESERVED: [&str; 2] = ["healthz", "metrics"];
+const RESERVED: [&str; 3] = ["healthz", "metrics", "status"];
 
 /// The API that a route's clients and targets speak.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,50 @@
+//! The agent's process. It shares our terminal and process group, so job control needs nothing from us.
+
+use std::io;
+use std::process::{Command, ExitStatus};
+
+/// Runs `command` to its end, passing on the signals that are sent to us, and returns its exit code as a shell would.
+#[cfg(unix)]
+pub(super) fn run(command: &mut Command) -> io::Result<u8> {
+    use nix::sys::signal::{Signal, kill};
+    use nix::unistd::Pid;
+    use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    use signal_hook::iterator::SignalsInfo;
+    use signal_hook::iterator::exfiltrator::WithOrigin;
+
+    let mut signals = SignalsInfo::<WithOrigin>::new([SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let mut child = command.spawn()?;
+    // Only now, so that under `nohup` the child inherits it as ignored.
+    signals.add_signal(SIGHUP)?;
+    let pid = Pid::from_raw(child.id().cast_signed());
+
+    // This thread alone reaps the child, so its id cannot have passed to another process when it is signalled.
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(exit_code(status));
+        }
+        for origin in signals.wait() {
+            // The terminal has sent it to the child too, and many agents take a second Ctrl-C to mean "quit now".
+            let is_typed = matches!(origin.signal, SIGINT | SIGQUIT) && origin.process.is_none();
+            if origin.signal != SIGCHLD && !is_typed {
+                // A child that cannot be signalled, such as one under `sudo`, must still be waited for.
+                let _ = kill(pid, Signal::try_from(origin.signal)?);
+            }
+        }
+    }
+}
+
+#[cfg(not(unix))]
+pub(super) fn run(command: &mut Command) -> io::Result<u8> {
+    // The console gives Ctrl-C to the child too, which may need the proxy while it winds up.
+    let _outlive_ctrl_c = tokio::signal::windows::ctrl_c()?;
+    command.status().map(exit_code)
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal as u8;
+    }
+    status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
+}

@@ -1,0 +1,101 @@
+//! What the person at the terminal is told: that a call is waiting, and at the end how the calls went.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use undaunted::{Failure, Outcome, Report, Usage};
+
+use crate::proxy::Observer;
+
+/// However many calls are waiting on a route, it gets one line in this time.
+const BETWEEN_NOTICES: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Tally(Mutex<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    calls: u64,
+    recovered: u64,
+    failed: u64,
+    unknown: u64,
+    cancelled: u64,
+    waited: Duration,
+    usage: Option<Usage>,
+    cost: Option<f64>,
+    /// Some tokens were used at a target that has no prices.
+    has_unpriced: bool,
+    last_notice: HashMap<String, Instant>,
+}
+
+impl Tally {
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Observer for Tally {
+    fn finished(&self, report: &Report) {
+        let counts = &mut *self.counts();
+        counts.calls += 1;
+        match report.outcome {
+            // A call that an open gate sent straight to a fallback was saved too, in a single attempt.
+            Outcome::Success => {
+                let was_saved = report.attempts.iter().any(|attempt| attempt.number > 1 || attempt.target_index > 0);
+                counts.recovered += u64::from(was_saved);
+            }
+            Outcome::Unknown => counts.unknown += 1,
+            Outcome::Cancelled => counts.cancelled += 1,
+            _ => counts.failed += 1,
+        }
+        counts.waited += report.waited;
+        if let Some(usage) = report.usage {
+            *counts.usage.get_or_insert_default() += usage;
+            counts.has_unpriced |= report.cost.is_none();
+        }
+        if let Some(cost) = report.cost {
+            *counts.cost.get_or_insert_default() += cost;
+        }
+    }
+
+    fn waiting(&self, route: &str, failure: Option<&Failure>, waited: Duration) {
+        let mut counts = self.counts();
+        if counts.last_notice.get(route).is_some_and(|last| last.elapsed() < BETWEEN_NOTICES) {
+            return;
+        }
+        counts.last_notice.insert(route.to_owned(), Instant::now());
+        drop(counts);
+        let seconds = waited.as_secs();
+        super::notice(match failure {
+            Some(failure) => format!("{route}: waiting to retry after {failure}, {seconds} s so far"),
+            None => format!("{route}: waiting for the target to take calls again, {seconds} s so far"),
+        });
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts { calls, recovered, failed, unknown, cancelled, waited, usage, cost, has_unpriced, .. } =
+            *self.counts();
+        if calls == 0 {
+            return f.write_str("0 calls; a client that sets its own base URL does not pass through the proxy");
+        }
+        write!(f, "{calls} call{}, {recovered} recovered, {failed} failed", if calls == 1 { "" } else { "s" })?;
+        for (count, what) in [(unknown, "with outcome unknown"), (cancelled, "cancelled")] {
+            if count > 0 {
+                write!(f, ", {count} {what}")?;
+            }
+        }
+        write!(f, "; waited {:.1} s", waited.as_secs_f64())?;
+        if let Some(usage) = usage {
+            write!(f, "; {} tokens ({} in, {} out)", usage.total(), usage.input_tokens, usage.output_tokens)?;
+        }
+        if let Some(cost) = cost {
+            let digits = if cost < 0.01 { 6 } else { 4 };
+            write!(f, "; cost {}{cost:.digits$}", if has_unpriced { "at least " } else { "" })?;
+        }
+        Ok(())
+    }
+}

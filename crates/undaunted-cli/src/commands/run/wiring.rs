@@ -1,0 +1,85 @@
+//! Which routes to serve, and which of the agent's variables lead to each.
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+
+use url::Url;
+
+use super::providers::{PROVIDERS, Provider, variable};
+use crate::config::{Route, Target, base_url};
+
+/// A route that gets a port of its own, and the variables that are to name that port.
+pub(super) struct Socket {
+    pub(super) route: Route,
+    pub(super) variables: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Wiring {
+    pub(super) sockets: Vec<Socket>,
+    /// Why some calls will not pass through the proxy.
+    pub(super) bypasses: Vec<String>,
+}
+
+impl Wiring {
+    pub(super) fn new(routes: Vec<Route>, env_files: &[PathBuf]) -> Self {
+        let mut wiring = Self::default();
+        for route in routes {
+            let own = format!("UNDAUNTED_{}_URL", route.name.to_uppercase().replace('-', "_"));
+            wiring.sockets.push(Socket { route: route.clone(), variables: vec![own] });
+            if let Some(provider) = PROVIDERS.iter().find(|provider| provider.route == route.name) {
+                wiring.connect(provider, &route, env_files);
+            }
+        }
+        wiring
+    }
+
+    fn connect(&mut self, provider: &Provider, route: &Route, env_files: &[PathBuf]) {
+        let set: Vec<_> = provider.variables.iter().filter_map(|name| Some((*name, variable(name)?))).collect();
+        for (name, value) in &set {
+            match base_url(value) {
+                Ok(url) => self.lead(name, route, url),
+                Err(cause) => self.bypasses.push(format!("calls to {name} are not protected: {cause}")),
+            }
+        }
+        if !set.is_empty() {
+            return;
+        }
+        match provider.other_source(env_files) {
+            Some(source) => self.bypasses.push(format!(
+                "{} calls are not protected, since {source}; to protect them, export {} with the URL that they use",
+                route.name, provider.variables[0],
+            )),
+            None => provider.variables.iter().for_each(|name| self.lead(name, route, route.targets[0].url.clone())),
+        }
+    }
+
+    /// Makes the variable `name` lead to `route`, with `url` as its primary.
+    fn lead(&mut self, name: &str, route: &Route, url: Url) {
+        let is_there = |socket: &Socket| {
+            let (primary, family) = (&socket.route.targets[0].url, socket.route.name.split('.').next());
+            family == Some(&route.name) && primary.as_str().trim_end_matches('/') == url.as_str().trim_end_matches('/')
+        };
+        if let Some(socket) = self.sockets.iter_mut().find(|socket| is_there(socket)) {
+            return socket.variables.push(name.to_owned());
+        }
+        // The configured primary's key, model and prices were meant for its own host, so they go with it.
+        let mut route = Route { name: format!("{}.{name}", route.name), ..route.clone() };
+        route.targets[0] = Target::new(url);
+        self.sockets.push(Socket { route, variables: vec![name.to_owned()] });
+    }
+}
+
+/// Both spellings of `NO_PROXY`, with `host` added. Clients disagree on which comes first, so one that was unset
+/// takes the other's list.
+pub(super) fn no_proxy(host: Ipv4Addr) -> [(&'static str, String); 2] {
+    [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")].map(|(name, other)| {
+        let list = match variable(name).or_else(|| variable(other)) {
+            None => host.to_string(),
+            // Many clients take `*` to mean every host only when it stands alone.
+            Some(list) if list.trim() == "*" => list,
+            Some(list) => format!("{list},{host}"),
+        };
+        (name, list)
+    })
+}
