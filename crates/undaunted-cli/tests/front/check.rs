@@ -57,3 +57,20 @@ fn the_largest_settings_are_described_in_a_few_lines() {
         assert!(text.len() < 3000, "{text}");
     }
 }
+
+#[test]
+fn a_bad_or_missing_file_fails_with_one_plain_line() {
+    for (file, arguments, cause) in [
+        (
+            Some("[policy]\nmax_retrys = 3"),
+            "",
+            "line 2: policy.max_retrys: unknown key `max_retrys`; did you mean `max_retries`?",
+        ),
+        (None, "--config absent.toml", "cannot read absent.toml"),
+    ] {
+        let output = check(file, arguments);
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        assert!(error.contains(cause) && !error.contains('\x1b'), "{error}");
+    }
+}
