@@ -9,6 +9,8 @@
 
 use std::io::{ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
@@ -62,11 +64,10 @@ struct ProviderError {
 }
 
 #[tokio::main]
-async fn main() -> Result<std::process::ExitCode, Error> {
+async fn main() -> Result<ExitCode, Error> {
     let Ok([url, model, folder, task]) = <[String; 4]>::try_from(env::args().skip(1).collect::<Vec<_>>()) else {
         return Err("usage: agent URL MODEL FOLDER TASK".into());
     };
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let agent = Agent {
         client: reqwest::Client::new(),
         url,
@@ -81,10 +82,10 @@ async fn main() -> Result<std::process::ExitCode, Error> {
         Ok(answer) => println!("{answer}"),
         Err(error) => {
             eprintln!("{error}");
-            return Ok(std::process::ExitCode::FAILURE);
+            return Ok(ExitCode::FAILURE);
         }
     }
-    Ok(std::process::ExitCode::SUCCESS)
+    Ok(ExitCode::SUCCESS)
 }
 
 impl Agent {
@@ -178,7 +179,7 @@ impl Agent {
 
 fn toolbox(folder: &Path) -> Result<Toolbox, Error> {
     let notes = folder.join("notes.txt");
-    let file = std::sync::Arc::new(fs::OpenOptions::new().create(true).append(true).open(&notes)?);
+    let file = Arc::new(fs::OpenOptions::new().create(true).append(true).open(&notes)?);
     let add = Tool::new("add_note", "Adds a line to the notes.", move |note: AddNote, _| {
         let file = file.clone();
         async move { Ok(writeln!(&*file, "{}", note.text).map(|()| "Added.")?) }

@@ -43,7 +43,6 @@ async fn replying(reply: &'static str) -> SocketAddr {
 }
 
 fn reqwest_client() -> reqwest::ClientBuilder {
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     reqwest::Client::builder().no_proxy()
 }
 

@@ -13,7 +13,6 @@ use crate::provider::{Provider, Reply, calls, fails, says};
 const HISTORY_TOKENS: u64 = 600;
 
 async fn set_up(script: fn(usize) -> Reply) -> (Agent, Provider, TempDir) {
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let (provider, folder) = (Provider::start(script).await, TempDir::new().unwrap());
     let agent = Agent {
         client: reqwest::Client::builder().no_proxy().build().unwrap(),
