@@ -6,7 +6,9 @@
 //! ```
 //! use undaunted::dialect::history::{Budget, Entry, Role, keep};
 //!
-//! let step = |id: &str| [Entry::new(Role::Assistant, 10).with_calls([id]), Entry::new(Role::Tool, 90).with_results([id])];
+//! let step = |id: &str| {
+//!     [Entry::new(Role::Assistant, 10).with_calls([id]), Entry::new(Role::Tool, 90).with_results([id])]
+//! };
 //! let mut history = vec![Entry::new(Role::User, 20)];
 //! history.extend(["a", "b", "c"].into_iter().flat_map(step));
 //! assert_eq!(keep(&history, Budget::Tokens(250)), [0, 3, 4, 5, 6]);

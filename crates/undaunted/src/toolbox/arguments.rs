@@ -27,7 +27,7 @@ impl Arguments {
         let name = A::schema_name();
         assert!(
             schema["type"] == "object",
-            "a model sends its arguments as an object, so `{name}` must be a struct with named fields, or `{{}}` for none"
+            "a model sends its arguments as an object, so `{name}` must be a struct with braces"
         );
         let validator = jsonschema::validator_for(&schema)
             .unwrap_or_else(|error| panic!("the schema of `{name}` is not valid: {error}"));

@@ -64,7 +64,8 @@ impl Saved {
     }
 }
 
-const NO_STATUS_LINE: &str = "it does not start with a status line such as `HTTP/1.1 429`; save it with `curl -i`, or pass --jsonl for JSON lines";
+const NO_STATUS_LINE: &str =
+    "it does not start with a status line such as `HTTP/1.1 429`; save it with `curl -i`, or pass --jsonl";
 const NO_BLANK_LINE: &str = "a line among its headers is not `name: value`; a blank line must come before the body";
 
 fn status_of(line: &[u8]) -> Option<u16> {

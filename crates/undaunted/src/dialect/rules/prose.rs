@@ -65,7 +65,8 @@ const ROWS: &[Row] = &[
     Row {
         refines: &[RateLimited, InvalidRequest, Permission, Auth, Other],
         patterns: &[
-            r"(credit|account) balance|insufficient (account )?(balance|credits?|funds|quota)|balance is (too low|insuff)",
+            r"(credit|account) balance|insufficient (account )?(balance|credits?|funds|quota)",
+            r"balance is (too low|insuff)",
             r"(out of|no|any|enough|more|all available) credits|credits (are|have been) (depleted|exhausted|used)",
             r"spend(ing)? (limit|cap)|billing (hard )?limit|api usage limits?|budget (has been )?exceeded",
             r"(key|credit) limit exceeded|requires billing|out of (call volume )?quota",
@@ -108,7 +109,8 @@ const ROWS: &[Row] = &[
     Row {
         refines: &[InvalidRequest],
         patterns: &[
-            r"allowed number of output tokens|supports at most \d+ completion tokens|max.?tokens.? must be less",
+            r"allowed number of output tokens|supports at most \d+ completion tokens",
+            r"max.?tokens.? must be less",
         ],
         verdict: usual(InvalidRequest),
         says: "rejects the output limit",
@@ -119,12 +121,13 @@ const ROWS: &[Row] = &[
             r"(exceed|longer than|greater than|larger than|over(flow)?s? ).{0,60}context.(length|window|size|limit)",
             r"context.(length|window|size|limit).{0,40}(exceed|overflow|too (long|small)|is only|of only|is full)",
             r"max(imum)? (context|prompt|input|sequence|model) len|(maximum|model's) context (window|size)",
-            r"(prompt|input|conversation|messages|request|payload|context)( (is|was|are|body|size|length|text)){0,2} too (long|large|big)",
-            r"(prompt|input) (token count|tokens|length|size).{0,60}(exceed|limit of|only supports)|range of input length",
+            r"(prompt|input|conversation|messages|context)( size| length| text)?( is| was| are)? too (long|large|big)",
+            r"(request|payload)( body| size)?( is| was)? too (long|large|big)",
+            r"(prompt|input) (token count|tokens|length|size).{0,60}(exceed|limit of|only supports)",
             r"too many (input |prompt |total text )?(tokens|bytes)|token limit (exceeded|reached)",
             r"exceed\w* (\w+ ){0,3}token limit|(payload|request|body) size exceeds|reduce the length of the",
             r"configured context size|maximum allowed input length|tokens in request more than|entity too large",
-            r"tokens in the prompt exceeds",
+            r"tokens in the prompt exceeds|range of input length",
             r"max tokens must be at least 1, got -|tokens \+ .max new tokens. must be|must have less than \d+ tokens",
         ],
         verdict: usual(ContextTooLong),
@@ -142,7 +145,8 @@ const ROWS: &[Row] = &[
     Row {
         refines: &[InvalidRequest, Permission, Other],
         patterns: &[
-            r"(invalid|incorrect|missing|expired|wrong) (x-)?api.?key|api.?key (is )?(not valid|invalid|expired|missing)",
+            r"(invalid|incorrect|missing|expired|wrong) (x-)?api.?key",
+            r"api.?key (is )?(not valid|invalid|expired|missing)",
             r"security token.{0,40}(invalid|expired)|bad credentials|authentication (failed|fails)",
         ],
         verdict: usual(Auth),
