@@ -1,12 +1,15 @@
 //! From a request to its answer: our own pages, a refusal, or a call on a route.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
+use serde::Serialize;
 use serde_json::json;
+use undaunted::gate::GateStatus;
 
 use super::call::Call;
 use super::limits::MAX_CALLS;
@@ -63,11 +66,20 @@ fn own_page(shared: &Shared, head: &mut Parts) -> Option<Result<Reply, Problem>>
         "/metrics" => shared.guard.admit(head).map(|()| {
             Reply::new(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", shared.metrics.render(shared))
         }),
-        "/status" => {
-            shared.guard.admit(head).map(|()| Reply::json(StatusCode::OK, &json!({"gates": shared.gates.statuses()})))
-        }
+        "/status" => shared.guard.admit(head).map(|()| status(shared)),
         _ => return None,
     })
+}
+
+fn status(shared: &Shared) -> Reply {
+    #[derive(Serialize)]
+    struct Named {
+        name: String,
+        #[serde(flatten)]
+        status: GateStatus,
+    }
+    let gates = shared.gates.statuses(Instant::now()).into_iter().map(|(name, status)| Named { name, status });
+    Reply::json(StatusCode::OK, &json!({"gates": Vec::from_iter(gates)}))
 }
 
 fn find(shared: &Shared, mount: &Mount, head: &Parts) -> Result<Destination, Problem> {

@@ -1,7 +1,7 @@
 //! What `/metrics` counts. Labels come only from the configuration, so no client can make them grow.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use metrics::{Counter, Gauge, Histogram, counter, describe_counter, describe_gauge, describe_histogram};
 use metrics::{gauge, histogram, with_local_recorder};
@@ -96,14 +96,14 @@ impl Metrics {
     }
 
     pub(super) fn render(&self, shared: &Shared) -> String {
-        let gates = shared.gates.statuses();
+        let gates = shared.gates.statuses(Instant::now());
         with_local_recorder(&self.0, || {
             gauge!("undaunted_calls_in_progress").set(shared.calls_in_progress() as f64);
             gauge!("undaunted_held_bytes").set((shared.server.max_held_bytes - shared.bytes.available()) as f64);
             for (state, circuit) in
                 [("closed", Circuit::Closed), ("open", Circuit::Open), ("half_open", Circuit::HalfOpen)]
             {
-                let count = gates.iter().filter(|gate| gate.status.circuit == circuit).count();
+                let count = gates.iter().filter(|(_, status)| status.circuit == circuit).count();
                 gauge!("undaunted_gates", "state" => state).set(count as f64);
             }
         });

@@ -51,7 +51,7 @@ impl Problem {
     /// The error as a JSON document.
     pub(super) fn document(&self, dialect: Dialect) -> Value {
         let message = format!("undaunted: {}", self.message);
-        let (anthropic_type, google_status) = match self.status.as_u16() {
+        let (class, google_status) = match self.status.as_u16() {
             401 => ("authentication_error", "UNAUTHENTICATED"),
             403 => ("permission_error", "PERMISSION_DENIED"),
             404 => ("not_found_error", "NOT_FOUND"),
@@ -63,12 +63,12 @@ impl Problem {
             _ => ("api_error", "UNAVAILABLE"),
         };
         match dialect {
-            Dialect::Anthropic => json!({"type": "error", "error": {"type": anthropic_type, "message": message}}),
+            Dialect::Anthropic => json!({"type": "error", "error": {"type": class, "message": message}}),
             Dialect::Gemini => {
                 json!({"error": {"code": self.status.as_u16(), "message": message, "status": google_status}})
             }
             Dialect::OpenAi | Dialect::Http => {
-                let class = if self.status.is_client_error() { "invalid_request_error" } else { "server_error" };
+                let class = if self.status.is_client_error() { class } else { "server_error" };
                 json!({"error": {"message": message, "type": class, "param": null, "code": self.code}})
             }
         }

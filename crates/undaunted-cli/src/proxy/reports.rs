@@ -9,7 +9,7 @@ use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 use undaunted::Report;
 
-use super::gates::printable;
+use super::request::printable;
 
 pub(super) struct ReportFile {
     file: File,

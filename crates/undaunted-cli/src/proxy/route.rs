@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use http::response::Parts;
+use undaunted::gate::Gates;
 use undaunted::recovery::Recovery;
 use undaunted::{Effect, Plan, Target};
 
-use super::gates::Gates;
 use super::metrics::{Metrics, RouteMetrics};
 use super::request::{IDEMPOTENCY_KEY, Inbound};
 use super::upstream::Upstream;
@@ -26,7 +26,7 @@ pub(super) struct Route {
 impl Route {
     pub(super) fn new(config: config::Route, metrics: &Metrics) -> miette::Result<Self> {
         miette::ensure!(!config.targets.is_empty(), "the route `{}` has no targets", config.name);
-        let upstreams = config.targets.iter().map(|target| Upstream::new(&config, target.clone()));
+        let upstreams = (0..config.targets.len()).map(|index| Upstream::new(&config, index));
         Ok(Self {
             upstreams: upstreams.collect::<miette::Result<_>>()?,
             metrics: metrics.for_route(&config),
@@ -51,8 +51,7 @@ impl Route {
         let meaning = &inbound.meaning;
         let usable = if meaning.is_portable { self.targets.len() } else { 1 };
         let targets = self.targets.iter().zip(&self.upstreams).take(usable).map(|(target, upstream)| {
-            let gate = gates.get(&upstream.origin, upstream.model(inbound), upstream.fingerprint(inbound));
-            let target = target.clone().with_gate(gate);
+            let target = target.clone().with_gate(gates.get(&upstream.gate_name(inbound)));
             // A target's prices are those of its own model, which embeddings and the like do not use.
             let is_other_model =
                 upstream.config.model.is_some() && upstream.config.model.as_deref() != upstream.model(inbound);

@@ -11,7 +11,7 @@ use url::Position;
 
 use super::headers::remove_where;
 use super::keys::{self, Fingerprint, KEY_HEADERS};
-use super::request::Inbound;
+use super::request::{Inbound, printable};
 use crate::config::{self, Dialect};
 
 pub(super) struct Upstream {
@@ -22,6 +22,7 @@ pub(super) struct Upstream {
     pub(super) origin: String,
     /// It is at the origin of the route's first target, where the caller meant its request to go.
     pub(super) is_home: bool,
+    is_fallback: bool,
     dialect: Dialect,
     scheme: Scheme,
     authority: Authority,
@@ -30,7 +31,8 @@ pub(super) struct Upstream {
 }
 
 impl Upstream {
-    pub(super) fn new(route: &config::Route, config: config::Target) -> miette::Result<Self> {
+    pub(super) fn new(route: &config::Route, index: usize) -> miette::Result<Self> {
+        let config = route.targets[index].clone();
         let authority = &config.url[Position::BeforeHost..Position::AfterPort];
         let bad_url = || format!("the URL of target `{}` cannot be used", config.name);
         let own_key = config.api_key.as_ref().map(|key| {
@@ -40,7 +42,8 @@ impl Upstream {
         Ok(Self {
             label: config.name.as_str().try_into().into_diagnostic()?,
             origin: config.url.origin().ascii_serialization(),
-            is_home: route.targets.first().is_some_and(|first| first.url.origin() == config.url.origin()),
+            is_home: route.targets[0].url.origin() == config.url.origin(),
+            is_fallback: index > 0,
             dialect: route.dialect,
             scheme: config.url.scheme().parse().into_diagnostic().wrap_err_with(bad_url)?,
             authority: authority.parse().into_diagnostic().wrap_err_with(bad_url)?,
@@ -63,8 +66,21 @@ impl Upstream {
         self.config.model.as_deref().filter(|_| inbound.meaning.is_portable && inbound.meaning.api.is_some())
     }
 
+    /// There is a gate for each origin, model and key, so that one account's rate limit or one model's outage holds
+    /// up nobody else. The name is the same in every process, and holds no key.
+    pub(super) fn gate_name(&self, inbound: &Inbound) -> String {
+        let mut name = String::with_capacity(128);
+        name.extend([self.origin.as_str(), " "]);
+        if let Some(model) = self.model(inbound) {
+            name.extend(printable(model).chain([' ']));
+        }
+        name.push('#');
+        name.extend(self.fingerprint(inbound).digits().take(16));
+        name
+    }
+
     /// Tells apart the credentials that this target is sent.
-    pub(super) fn fingerprint(&self, inbound: &Inbound) -> Fingerprint {
+    fn fingerprint(&self, inbound: &Inbound) -> Fingerprint {
         match &self.own_key {
             Some((_, key)) => Fingerprint::of_secrets(vec![key.as_bytes()]),
             None if self.is_home => {
@@ -116,7 +132,10 @@ impl Upstream {
             remove_where(&mut headers, |name| !keys::header_may_travel(name));
         }
         if let Some((name, key)) = &self.own_key {
-            remove_where(&mut headers, |name| KEY_HEADERS.contains(name));
+            // These choose an account for the caller's key, and a fallback's own key belongs to another.
+            let is_account =
+                |name: &HeaderName| self.is_fallback && (name == "openai-organization" || name == "openai-project");
+            remove_where(&mut headers, |name| KEY_HEADERS.contains(name) || is_account(name));
             headers.insert(name, key.clone());
         }
         // HTTP/2, which TLS may choose, has no `Host`; for HTTP/1 the client would format one for each request.

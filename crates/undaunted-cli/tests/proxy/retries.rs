@@ -140,3 +140,12 @@ async fn a_body_that_is_cut_short_is_retried() {
     let a = Provider::start([half, Act::reply(200, Api::Chat.answer())]).await;
     assert_eq!(Setup::new(&a.url).start().await.ask(Api::Chat).await.text, Api::Chat.answer());
 }
+
+#[tokio::test]
+async fn half_an_answer_under_a_200_is_never_returned() {
+    let half_a_call = Api::Chat.opening() + &Api::Chat.tool_call()[0];
+    for act in [Act::reply(200, &Api::Chat.answer()[..40]), gzipped(200, &half_a_call).0] {
+        let a = Provider::start([act]).await;
+        assert_eq!((Setup::new(&a.url).start().await.stream(Api::Chat).await.status, a.count()), (502, 3));
+    }
+}

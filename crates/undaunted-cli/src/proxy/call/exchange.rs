@@ -108,7 +108,13 @@ impl Call {
             failure = Some(not_a_stream());
         }
         drop(plain);
-        Ended { failure, words: Some(Words::Reply(reply)) }
+        // Under its 2xx, what is left of a broken answer would pass for a short one.
+        let is_broken = failure.as_ref().is_some_and(|failure| {
+            reply.status.is_success()
+                && failure.circumstance.is_none()
+                && (failure.kind == Kind::Network || reply.holds_events())
+        });
+        Ended { failure, words: (!is_broken).then_some(Words::Reply(reply)) }
     }
 
     /// A response that cannot be held. An answer may have been paid for, so it is passed on unchecked.

@@ -25,6 +25,7 @@ use crate::config::{self, Dialect};
 
 pub(super) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const READ_TIMEOUT: HeaderName = HeaderName::from_static("x-stainless-read-timeout");
+const TIMEOUT: HeaderName = HeaderName::from_static("x-stainless-timeout");
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug)]
@@ -154,7 +155,9 @@ impl Inbound {
 
     /// How long the client waits for a byte before it gives up and retries by itself.
     pub(super) fn read_timeout(&self) -> Option<Duration> {
-        let seconds = self.headers.get(READ_TIMEOUT)?.to_str().ok()?.parse().ok()?;
+        // The JavaScript SDKs' timeout ends when the head arrives, so it says nothing of a stream's pauses.
+        let whole_timeout = || self.headers.get(TIMEOUT).filter(|_| !self.meaning.is_stream);
+        let seconds = self.headers.get(READ_TIMEOUT).or_else(whole_timeout)?.to_str().ok()?.parse().ok()?;
         // Zero and years are both ways to say "no timeout".
         Duration::try_from_secs_f64(seconds).ok().filter(|timeout| !timeout.is_zero() && *timeout < FOREVER)
     }
@@ -164,4 +167,9 @@ impl Inbound {
         let timeout = self.read_timeout()?;
         Some(timeout - (timeout / 10).clamp(Duration::from_millis(200), Duration::from_secs(2)).min(timeout / 2))
     }
+}
+
+/// A model's name as it may appear in a log line. Clients choose it, so it may be anything.
+pub(super) fn printable(model: &str) -> impl Iterator<Item = char> {
+    model.chars().take(200).map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter })
 }

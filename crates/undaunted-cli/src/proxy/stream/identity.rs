@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::event;
 use super::frames::{Boundaries, Fields};
-use crate::proxy::recent::Recent;
+use super::recent::Recent;
 use crate::proxy::request::Inbound;
 use crate::proxy::request::json::{self, Object};
 

@@ -4,6 +4,7 @@ mod error_event;
 mod frames;
 mod identity;
 mod pulse;
+mod recent;
 mod relay;
 #[cfg(test)]
 mod tests;

@@ -31,10 +31,6 @@ impl<V: Clone> Recent<V> {
         }
         self.young.insert(key, value);
     }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&Arc<str>, &V)> {
-        self.young.iter().chain(&self.old)
-    }
 }
 
 #[cfg(test)]
@@ -48,7 +44,7 @@ mod tests {
         for other in 1..1000 {
             recent.insert(other.to_string().into(), other);
             assert_eq!(recent.get("busy"), Some(0));
-            assert!(recent.iter().count() <= 10);
+            assert!(recent.young.len() + recent.old.len() <= 10);
         }
         assert_eq!(recent.get("1"), None);
     }
