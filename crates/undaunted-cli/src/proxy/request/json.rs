@@ -47,6 +47,13 @@ impl<'a> Object<'a> {
         Self::of(self.get(key)?)
     }
 
+    /// As [`objects`](Self::objects), but none unless a word in `marks` occurs somewhere under `key`. Each level of a
+    /// walk parses its text again, which one search spares nearly every history.
+    pub(super) fn objects_with(&self, key: &str, marks: &[&str]) -> impl Iterator<Item = Self> + use<'a> {
+        let is_marked = self.get(key).is_some_and(|value| marks.iter().any(|mark| value.get().contains(mark)));
+        is_marked.then(|| self.objects(key)).into_iter().flatten()
+    }
+
     /// The objects under `key`, whether it holds one or an array of them.
     pub(super) fn objects(&self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
         let values = match self.get(key) {
@@ -96,6 +103,9 @@ pub(super) fn append(json: &[u8], key: &str, text: &str) -> Vec<u8> {
 
 /// Whether arrays and objects nest deeper than `limit`. The parser skips values without counting their depth.
 pub(super) fn is_deeper_than(limit: usize, json: &[u8]) -> bool {
+    if memchr::memchr2_iter(b'{', b'[', json).nth(limit).is_none() {
+        return false;
+    }
     let (mut depth, mut at) = (0_usize, 0);
     while let Some(byte) = json.get(at) {
         at += 1;

@@ -9,7 +9,9 @@ pub(super) fn is_write(api: Api, request: &Object<'_>) -> bool {
         Api::Chat | Api::Completions | Api::Responses => {
             request.is_true("background")
                 || request.has("conversation")
-                || request.objects("tools").any(|tool| tool.text("type").is_some_and(|kind| kind == "mcp"))
+                || request
+                    .objects_with("tools", &["\"mcp\""])
+                    .any(|tool| tool.text("type").is_some_and(|kind| kind == "mcp"))
         }
         Api::Messages => request.has("mcp_servers"),
         Api::Gemini => request.objects("tools").any(|tool| has_any(&tool, &["mcpServers", "mcp_servers"])),
@@ -20,20 +22,24 @@ pub(super) fn is_write(api: Api, request: &Object<'_>) -> bool {
 pub(super) fn is_bound_to_provider(api: Api, request: &Object<'_>) -> bool {
     match api {
         Api::Completions => false,
-        Api::Chat => request.objects("messages").any(|message| message.has("audio") || names_a_file(&message, NESTING)),
+        Api::Chat => request
+            .objects_with("messages", &["file_id", "\"audio\""])
+            .any(|message| message.has("audio") || names_a_file(&message, NESTING)),
         Api::Responses => {
             has_any(request, &["previous_response_id", "conversation", "prompt"])
                 || request.is_true("background")
                 || request.objects("tools").any(|tool| uses_stored_data(&tool))
-                || request.objects("input").any(|item| is_reference(&item) || names_a_file(&item, NESTING))
+                || request.objects_with("input", &["\"id\"", "\"compaction\""]).any(|item| is_reference(&item))
+                || request.objects_with("input", &["file_id"]).any(|item| names_a_file(&item, NESTING))
         }
         Api::Messages => {
-            request.has("container") || request.objects("messages").any(|message| names_a_file(&message, NESTING))
+            request.has("container")
+                || request.objects_with("messages", &["file_id"]).any(|message| names_a_file(&message, NESTING))
         }
         Api::Gemini => {
             let mut contents = ["contents", "systemInstruction", "system_instruction"]
                 .into_iter()
-                .flat_map(|key| request.objects(key));
+                .flat_map(|key| request.objects_with(key, &["fileUri", "file_uri"]));
             has_any(request, &["cachedContent", "cached_content"])
                 || request.objects("tools").any(|tool| has_any(&tool, &["fileSearch", "file_search", "retrieval"]))
                 || contents.any(|content| content.objects("parts").any(|part| names_a_google_file(&part)))
