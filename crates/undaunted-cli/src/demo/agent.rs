@@ -4,7 +4,10 @@ use std::io;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use undaunted::{Decision, Effect, Executor, Failure, Plan, Policy, Settings};
+use undaunted::executor::Verdict;
+use undaunted::ledger::Write;
+use undaunted::store::Store;
+use undaunted::{Executor, Failure, Policy, Settings};
 
 use super::services::{self, Bank};
 use crate::chaos::{Chaos, FaultyServer};
@@ -40,7 +43,7 @@ impl Executors {
         Ok(Self {
             model: Executor::new("model", model),
             airline: Executor::new("airline", tool.clone()),
-            pay: Plan::new("pay", tool.clone()).with_effect(Effect::SingleRequestWrite).into(),
+            pay: Executor::new("pay", tool.clone()).store(Store::memory()),
             look_up: Executor::new("look_up", tool),
         })
     }
@@ -77,7 +80,7 @@ impl World {
     }
 
     async fn read(&self, executor: fn(&Executors) -> &Executor, server: &FaultyServer, body: Value) -> Option<Value> {
-        let post = || services::post(&self.client, server, &body);
+        let post = || services::post(self.client.clone(), server.url(), body.clone());
         match &self.executors {
             Some(executors) => executor(executors).run(|_| post()).await.ok(),
             None => retry_blindly(post).await,
@@ -86,15 +89,16 @@ impl World {
 
     async fn pay(&self, customer: u64) -> Option<Value> {
         let body = json!({ "charge": customer });
-        let post = || services::post(&self.client, &self.bank.server, &body);
+        let post = || services::post(self.client.clone(), self.bank.server.url(), body.clone());
         let Some(executors) = &self.executors else { return retry_blindly(post).await };
-        let ask_the_bank = || async {
+        let ask_the_bank = |_key| async move {
             match self.read(|all| &all.look_up, &self.bank.server, json!({ "look_up": customer })).await {
-                Some(receipt) if receipt["paid"] == true => Decision::Use(receipt),
-                _ => Decision::GiveUp,
+                Some(receipt) if receipt["paid"] == true => Verdict::Happened(receipt),
+                Some(_) => Verdict::NotHappened,
+                None => Verdict::CannotTell,
             }
         };
-        executors.pay.call().on_failure_async(|_| ask_the_bank()).run(|_| post()).await.ok()
+        executors.pay.write(Write::new("pay", &body)).verify(ask_the_bank).run(|_| post()).await.ok()
     }
 }
 

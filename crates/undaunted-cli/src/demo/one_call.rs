@@ -45,7 +45,7 @@ pub(super) async fn show() -> io::Result<()> {
                  The caller saw one good answer, after {count} attempts and {seconds:.1} s."
             );
         })
-        .run(|attempt| services::post(&client, &providers[attempt.target_index()], &request))
+        .run(|attempt| services::post(client.clone(), providers[attempt.target_index()].url(), request.clone()))
         .await
         .map_err(io::Error::other)?;
     say(ending)

@@ -18,8 +18,8 @@ use crate::http_client::HttpClient;
 const ITINERARY: [&str; 3] = ["search_flights", "check_seats", "pay"];
 
 /// One HTTP request, classified and not retried.
-pub(super) async fn post(client: &HttpClient, server: &FaultyServer, body: &Value) -> Result<Value, Failure> {
-    let request = Request::post(server.url()).body(Full::new(Bytes::from(body.to_string())));
+pub(super) async fn post(client: HttpClient, url: String, body: Value) -> Result<Value, Failure> {
+    let request = Request::post(url).body(Full::new(Bytes::from(body.to_string())));
     let response = client.send(request.map_err(|_| Kind::Other)?).await.map_err(|error| error.failure())?;
     let (head, body) = response.into_parts();
     let body = body.collect().await.map_err(|error| error.failure().with_status(head.status.as_u16()))?.to_bytes();
