@@ -12,11 +12,6 @@ pub(crate) struct Secret {
 }
 
 impl Secret {
-    /// Reads the environment variable `name`.
-    pub(crate) fn from_env(name: &str) -> Result<Self, String> {
-        Self::new(name, std::env::var_os(name))
-    }
-
     /// The `value` that the variable `name` has, if it is usable.
     pub(crate) fn new(name: &str, value: Option<OsString>) -> Result<Self, String> {
         let Some(value) = value else {

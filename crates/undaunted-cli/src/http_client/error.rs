@@ -1,11 +1,11 @@
 //! What went wrong on the wire, and whether the request can have left.
 
 use std::error::Error;
-use std::{fmt, io};
+use std::fmt;
 
 use hyper_util::client::legacy;
 use undaunted::failure::Circumstance;
-use undaunted::{Action, Delivery, Failure, Kind};
+use undaunted::{Delivery, Failure, Kind};
 
 pub(super) type Cause = Box<dyn Error + Send + Sync>;
 
@@ -31,17 +31,14 @@ impl HttpError {
 
     /// Any error before a connection is ready for the request.
     pub(super) fn connecting(cause: Cause, proxied: bool) -> Self {
-        let not_sent = Failure::new(Kind::Network).with_delivery(Delivery::NotSent);
-        let is_dropped =
-            |error: &io::Error| matches!(error.kind(), io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof);
-        let failure = match find::<rustls::Error>(&*cause) {
-            Some(rustls::Error::InvalidCertificate(_) | rustls::Error::General(_)) => {
-                not_sent.with_action(Action::Stop)
+        let failure = match Failure::from_error(&*cause) {
+            // Such as a tunnel that the proxy refuses, or TLS spoken to a plain port: as likely a typo as DNS is.
+            unrecognised if unrecognised.kind == Kind::Other => {
+                Failure::new(Kind::Network).with_circumstance(Circumstance::Unreachable)
             }
-            // Something was listening, so the address is no typo.
-            None if find(&*cause).is_some_and(is_dropped) => not_sent,
-            _ => not_sent.with_circumstance(Circumstance::Unreachable),
+            recognised => recognised,
         };
+        let failure = failure.with_delivery(Delivery::NotSent);
         Self::new(failure, if proxied { "cannot connect through the proxy" } else { "cannot connect" }, &*cause)
     }
 
@@ -62,8 +59,9 @@ impl HttpError {
 
 impl From<legacy::Error> for HttpError {
     fn from(error: legacy::Error) -> Self {
-        match find::<Self>(&error) {
-            Some(classified) => classified.clone(),
+        let classified = causes(&error).find_map(|cause| cause.downcast_ref::<Self>()).cloned();
+        match classified {
+            Some(classified) => classified,
             None if error.is_connect() => Self::connecting(error.into(), false),
             None => Self::new(Failure::new(Kind::Network), "no response", &error),
         }
@@ -82,15 +80,6 @@ impl Error for HttpError {
     }
 }
 
-/// The chain of causes, including those inside an `io::Error`, which its `source` skips.
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>() {
-        Some(error) => error.get_ref().map(|inner| inner as _),
-        None => (*error).source(),
-    })
-}
-
-/// The innermost cause of type `E`.
-fn find<'a, E: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a E> {
-    causes(error).filter_map(|error| error.downcast_ref()).last()
+    std::iter::successors(Some(error), |error| (*error).source())
 }
