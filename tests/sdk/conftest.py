@@ -16,7 +16,7 @@ QUICK = '[policy]\nmax_retries = 2\ninitial_delay = "1ms"\njitter = "none"\n'
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path):
     """No key, base URL, profile or proxy of the developer's reaches an SDK or a child."""
-    ours = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "UNDAUNTED_LOG", "SSL_CERT_", "XDG_")
+    ours = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AZURE_", "LANGSMITH_", "UNDAUNTED_", "SSL_CERT_", "XDG_")
     for name in list(os.environ):
         if name.startswith(ours) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)

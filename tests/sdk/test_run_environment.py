@@ -69,6 +69,12 @@ def test_an_env_file_that_sets_no_base_url_changes_nothing(look, tmp_path):
     assert look()[1] == ALL
 
 
+def test_an_azure_user_is_spared_the_variable_that_breaks_langchains_azure_clients(look, tmp_path):
+    assert look(AZURE_OPENAI_ENDPOINT=ELSEWHERE)[1] == ALL - {"OPENAI_API_BASE"}
+    (tmp_path / ".env").write_text("AZURE_OPENAI_API_KEY=k")
+    assert look()[1] == ALL - {"OPENAI_API_BASE"}
+
+
 def test_an_anthropic_profile_keeps_its_own_url(look, tmp_path):
     profiles = tmp_path / ".config/anthropic/configs"
     profiles.mkdir(parents=True)

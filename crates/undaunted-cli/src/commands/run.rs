@@ -1,6 +1,7 @@
 //! `undaunted run`: an agent behind a proxy of its own.
 
 mod child;
+mod env_files;
 mod providers;
 mod tally;
 mod wiring;
@@ -20,10 +21,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
+use super::pending::StoreArg;
 use crate::chaos::ChaosArgs;
 use crate::config::{ConfigArgs, Server};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy};
+use env_files::EnvFiles;
 use tally::Tally;
 use wiring::{Socket, Wiring};
 
@@ -45,6 +48,9 @@ pub(crate) struct Args {
     quiet: bool,
 
     #[command(flatten)]
+    store: StoreArg,
+
+    #[command(flatten)]
     config: ConfigArgs,
 
     #[command(flatten)]
@@ -55,7 +61,7 @@ impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         crate::logging::start(if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN })?;
         let mut config = self.config.load()?;
-        let Wiring { sockets, bypasses } = Wiring::new(config.routes, &providers::env_files(&self.command));
+        let Wiring { sockets, bypasses } = Wiring::new(config.routes, &EnvFiles::near(&self.command));
         bypasses.iter().for_each(notice);
         config.routes = sockets.iter().map(|socket| socket.route.clone()).collect();
         // The token and host names are for a shared address, and the agent knows neither.
@@ -66,7 +72,9 @@ impl Args {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
         let runtime = runtime.into_diagnostic()?;
         let tally = (!self.quiet).then(|| Arc::new(Tally::default()));
+        let store = self.store.open()?;
         let options = Options {
+            store: store.clone(),
             chaos: self.chaos.injector(),
             observer: tally.clone().map(|tally| tally as _),
             ..Options::new(config, HttpClient::from_env())
@@ -83,7 +91,8 @@ impl Args {
         shutdown.cancel();
         runtime.block_on(servers.join_all());
         // A name look-up that is still blocked must not hold up the exit.
-        runtime.shutdown_background();
+        runtime.shutdown_timeout(Duration::from_millis(500));
+        store.flush();
 
         Ok(match ended {
             Ok(code) => {

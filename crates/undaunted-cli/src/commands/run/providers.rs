@@ -8,10 +8,11 @@
 //! - If the base URL may come from somewhere that a variable would override, none is set.
 //! - Otherwise all are set.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+
+use super::env_files::{EnvFiles, files_in};
 
 pub(super) struct Provider {
     pub(super) route: &'static str,
@@ -31,13 +32,19 @@ pub(super) fn variable(name: &str) -> Option<String> {
 }
 
 impl Provider {
+    /// The variables to set when the user has set none.
+    pub(super) fn usual_variables(&self, env_files: &EnvFiles) -> impl Iterator<Item = &'static str> {
+        // LangChain's Azure embeddings read this one too, and refuse to start when it is set.
+        let uses_azure = ["AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"]
+            .iter()
+            .any(|name| variable(name).is_some() || env_files.setting(name).is_some());
+        self.variables.iter().copied().filter(move |name| !(uses_azure && *name == "OPENAI_API_BASE"))
+    }
+
     /// Where else the agent may get this provider's base URL from, if anywhere.
-    pub(super) fn other_source(&self, env_files: &[PathBuf]) -> Option<String> {
-        let assigned = env_files.iter().find_map(|file| {
-            let text = std::fs::read(file).ok()?;
-            let name = self.variables.iter().find(|name| assigns(&String::from_utf8_lossy(&text), name))?;
-            Some(format!("{} sets {name}", file.display()))
-        });
+    pub(super) fn other_source(&self, env_files: &EnvFiles) -> Option<String> {
+        let assigned =
+            self.variables.iter().find_map(|name| Some(format!("{} sets {name}", env_files.setting(name)?.display())));
         let gateway = || {
             variable("LANGSMITH_GATEWAY")
                 .filter(|value| !matches!(&*value.to_lowercase(), "false" | "0" | "no"))
@@ -49,31 +56,6 @@ impl Provider {
         };
         assigned.or_else(gateway).or_else(profile)
     }
-}
-
-/// The `.env` files that `command` may load: those that it names, and those in or above the working directory or
-/// any path that it names. Loaders leave a variable alone once it is set, so ours would hide theirs.
-pub(super) fn env_files(command: &[OsString]) -> Vec<PathBuf> {
-    let words = command.iter().skip(1).filter_map(|word| word.to_str()?.rsplit('=').next());
-    let starts: Vec<_> = words.chain(["."]).filter_map(|word| Path::new(word).canonicalize().ok()).collect();
-    let nearby = starts.iter().flat_map(|start| start.ancestors()).flat_map(files_in);
-    let mut files: Vec<_> = nearby.filter(|file| is_env_file(file)).collect();
-    files.extend(
-        starts.into_iter().filter(|start| start.is_file() && start.extension().is_some_and(|end| end == "env")),
-    );
-    files
-}
-
-fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_loaded = |stage: &str| !matches!(stage, "example" | "sample" | "template" | "dist");
-    (name == ".env" || name.strip_prefix(".env.").is_some_and(is_loaded)) && path.is_file()
-}
-
-fn assigns(text: &str, name: &str) -> bool {
-    text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('=')).any(|(left, value)| {
-        left.trim().trim_start_matches("export").trim_start() == name && !matches!(value.trim(), "" | "\"\"" | "''")
-    })
 }
 
 /// Code can choose any profile by name, so all of them count.
@@ -88,8 +70,4 @@ fn anthropic_profile_with_url() -> Option<PathBuf> {
         let url = profile.as_ref().and_then(|profile| profile["base_url"].as_str());
         url.is_some_and(|url| url.trim_end_matches('/') != "https://api.anthropic.com")
     })
-}
-
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }

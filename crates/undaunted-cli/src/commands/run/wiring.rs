@@ -1,10 +1,10 @@
 //! Which routes to serve, and which of the agent's variables lead to each.
 
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
 
 use url::Url;
 
+use super::env_files::EnvFiles;
 use super::providers::{PROVIDERS, Provider, variable};
 use crate::config::{Route, Target, base_url};
 
@@ -22,7 +22,7 @@ pub(super) struct Wiring {
 }
 
 impl Wiring {
-    pub(super) fn new(routes: Vec<Route>, env_files: &[PathBuf]) -> Self {
+    pub(super) fn new(routes: Vec<Route>, env_files: &EnvFiles) -> Self {
         let mut wiring = Self::default();
         for route in routes {
             let own = format!("UNDAUNTED_{}_URL", route.name.to_uppercase().replace('-', "_"));
@@ -34,7 +34,7 @@ impl Wiring {
         wiring
     }
 
-    fn connect(&mut self, provider: &Provider, route: &Route, env_files: &[PathBuf]) {
+    fn connect(&mut self, provider: &Provider, route: &Route, env_files: &EnvFiles) {
         let set: Vec<_> = provider.variables.iter().filter_map(|name| Some((*name, variable(name)?))).collect();
         for (name, value) in &set {
             match base_url(value) {
@@ -50,7 +50,9 @@ impl Wiring {
                 "{} calls are not protected, since {source}; to protect them, export {} with the URL that they use",
                 route.name, provider.variables[0],
             )),
-            None => provider.variables.iter().for_each(|name| self.lead(name, route, route.targets[0].url.clone())),
+            None => provider
+                .usual_variables(env_files)
+                .for_each(|name| self.lead(name, route, route.targets[0].url.clone())),
         }
     }
 

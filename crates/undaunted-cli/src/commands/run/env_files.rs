@@ -1,0 +1,50 @@
+//! The `.env` files that the agent may load once it has started.
+//!
+//! Loaders leave a variable alone if it is already set, so one of ours would hide one of theirs.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// Each name that such a file gives a value, with that file. The values are not kept.
+pub(super) struct EnvFiles(Vec<(String, PathBuf)>);
+
+impl EnvFiles {
+    /// Reads those that `command` names, and those in or above the working directory or any path that it names.
+    pub(super) fn near(command: &[OsString]) -> Self {
+        let words = command.iter().filter_map(|word| word.to_str()?.rsplit('=').next());
+        let starts: Vec<_> = words.chain(["."]).filter_map(|word| Path::new(word).canonicalize().ok()).collect();
+        let named = starts.iter().filter(|start| start.extension().is_some_and(|end| end == "env")).cloned();
+        let nearby =
+            starts.iter().flat_map(|start| start.ancestors()).flat_map(files_in).filter(|it| has_usual_name(it));
+
+        let mut assigned = Vec::new();
+        // Reading a pipe, which some secret managers put here, would take its contents from the agent.
+        for file in named.chain(nearby).filter(|file| file.is_file()) {
+            let text = std::fs::read(&file).unwrap_or_default();
+            assigned.extend(names_in(&String::from_utf8_lossy(&text)).map(|name| (name.to_owned(), file.clone())));
+        }
+        Self(assigned)
+    }
+
+    /// A file that sets the variable `name`.
+    pub(super) fn setting(&self, name: &str) -> Option<&Path> {
+        self.0.iter().find(|(assigned, _)| assigned == name).map(|(_, file)| &**file)
+    }
+}
+
+fn has_usual_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_loaded = |stage: &str| !matches!(stage, "example" | "sample" | "template" | "dist");
+    name == ".env" || name.strip_prefix(".env.").is_some_and(is_loaded)
+}
+
+fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    let assignments = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('='));
+    let given = assignments.filter(|(_, value)| !matches!(value.trim(), "" | "\"\"" | "''"));
+    given.map(|(left, _)| left.trim().trim_start_matches("export").trim_start())
+}
+
+/// What is in `folder`, or nothing if it cannot be read.
+pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
