@@ -1,5 +1,6 @@
 //! `undaunted serve`.
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -82,7 +83,8 @@ async fn serve(options: Options, address: SocketAddr) -> miette::Result<u8> {
     let proxy = Proxy::new(options)?;
     let mut signals = Signals::new().into_diagnostic()?;
     let listener = listen(address).into_diagnostic().wrap_err_with(|| format!("cannot listen on {address}"))?;
-    println!("listening on http://{}", listener.local_addr().into_diagnostic()?);
+    // A service may have been started with nowhere to print.
+    let _ = writeln!(std::io::stdout(), "listening on http://{}", listener.local_addr().into_diagnostic()?);
     tracing::info!("routes: {}", routes.join(" "));
 
     let shutdown = CancellationToken::new();

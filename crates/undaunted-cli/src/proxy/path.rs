@@ -1,6 +1,9 @@
 //! No path escapes its route.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
+use url::Url;
+
+use crate::config::Dialect;
 
 /// How many times a chain of servers might decode a path before one of them resolves it.
 const DECODINGS: usize = 3;
@@ -25,6 +28,22 @@ fn has_dot_segment(path: &[u8]) -> bool {
         .any(|segment| matches!(segment.trim_ascii(), b"." | b".."))
 }
 
+/// `path` under a target's base URL. Clients disagree on whether `/v1` belongs to the base URL, so a model API gets
+/// it exactly once.
+pub(super) fn join(dialect: Dialect, base: &Url, path: &str) -> String {
+    let root = base.path().trim_end_matches('/');
+    match dialect {
+        _ if path.is_empty() => base.path().to_owned(),
+        Dialect::OpenAi | Dialect::Anthropic if root.ends_with("/v1") && path.starts_with("/v1/") => {
+            [root, &path["/v1".len()..]].concat()
+        }
+        Dialect::Anthropic if base.as_str() == "https://api.anthropic.com/" && path.starts_with("/messages") => {
+            ["/v1", path].concat()
+        }
+        _ => [root, path].concat(),
+    }
+}
+
 /// `text` as one segment of a path.
 pub(super) fn segment(text: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'@');
@@ -47,6 +66,19 @@ mod tests {
             ["/../a", "/a/..", "/a/./b", "/%2e%2E/a", "/..%2fa", "/a\\..\\b", "/..;x/a", "/%252e%252e/a", "/..%00"];
         for path in paths {
             assert!(may_escape(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_model_api_gets_its_version_exactly_once() {
+        for (dialect, base, path, joined) in [
+            (Dialect::OpenAi, "http://a.test/v1/", "/v1/models", "/v1/models"),
+            (Dialect::OpenAi, "http://a.test/v1", "/models", "/v1/models"),
+            (Dialect::Anthropic, "https://api.anthropic.com", "/messages", "/v1/messages"),
+            (Dialect::Anthropic, "https://api.anthropic.com", "/v1/messages", "/v1/messages"),
+            (Dialect::Http, "http://a.test/v1", "/v1/a", "/v1/v1/a"),
+        ] {
+            assert_eq!(join(dialect, &base.parse().unwrap(), path), joined);
         }
     }
 

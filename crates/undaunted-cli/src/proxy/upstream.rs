@@ -11,6 +11,7 @@ use url::Position;
 
 use super::headers::remove_where;
 use super::keys::{self, Fingerprint, KEY_HEADERS};
+use super::path;
 use super::request::{Inbound, printable};
 use crate::config::{self, Dialect};
 
@@ -111,7 +112,7 @@ impl Upstream {
     }
 
     fn uri(&self, path: &str, inbound: &Inbound) -> Result<Uri, Failure> {
-        let mut text = [if path.is_empty() { self.config.url.path() } else { self.base_path() }, path].concat();
+        let mut text = path::join(self.dialect, &self.config.url, path);
         let parameters = inbound.parameters().filter(|parameter| {
             (self.is_home || keys::parameter_may_travel(self.dialect, parameter))
                 && !(self.own_key.is_some() && keys::is_key_parameter(parameter))

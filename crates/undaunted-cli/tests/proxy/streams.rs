@@ -109,7 +109,7 @@ async fn holding_only_the_opening_lets_tool_calls_flow() {
 async fn a_whole_answer_is_not_spoilt_by_what_happens_to_its_connection_afterwards() {
     for last in [Step::Drop, Step::Hang] {
         let a = Provider::start([Act::stream().send(Api::Messages.hello()).then(last)]).await;
-        let proxy = Setup::new(&a.url).start().await;
+        let proxy = Setup::new(&a.url).policy("idle_timeout = '100ms'").start().await;
         assert_eq!(proxy.stream(Api::Messages).await.text, Api::Messages.hello());
         assert_eq!(proxy.reports(1).await[0]["outcome"], "success");
     }

@@ -17,7 +17,7 @@ use crate::proxy::request::Inbound;
 use crate::proxy::stream::{Break, Relay};
 
 /// How long a target may keep quiet after its answer is whole, when at most the usage is still to come.
-const AFTERWORD: Duration = Duration::from_secs(2);
+const AFTERWORD: Duration = Duration::from_secs(10);
 
 /// How long an attempt may go without hearing from its target.
 pub(super) struct Silence {

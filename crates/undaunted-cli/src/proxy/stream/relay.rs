@@ -127,7 +127,8 @@ impl Relay {
     }
 
     fn note_content(&mut self, flows: bool) {
-        (self.has_new_content, self.is_flowing) = (true, flows);
+        // Another choice may begin after all before it have finished.
+        (self.has_new_content, self.is_flowing, self.is_answered) = (true, flows, false);
     }
 
     /// The bytes that the client may now see.
