@@ -43,6 +43,14 @@ def test_chaos_fails_calls_without_reaching_the_provider_and_the_summary_counts_
     assert "1 call, 0 recovered, 1 failed" in result.stderr
 
 
+def test_a_stream_that_broke_too_late_to_retry_gets_a_hint(run, primary):
+    primary.script = [does.ends_after_first_piece]
+    streaming = CALLER.replace('{"model": "m"}', '{"model": "m", "stream": true}')
+    hint, summary = run("-c", streaming, "OPENAI_BASE_URL").stderr.splitlines()[-2:]
+    assert 'hold = "everything"' in hint
+    assert "1 call, 0 recovered, 1 failed" in summary
+
+
 def test_quiet_leaves_standard_error_to_the_agent(run, primary):
     primary.otherwise = does.error(503)
     result = run("-c", CALLER, "OPENAI_BASE_URL", flags=["--quiet"])

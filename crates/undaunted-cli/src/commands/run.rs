@@ -96,7 +96,7 @@ impl Args {
 
         Ok(match ended {
             Ok(code) => {
-                tally.inspect(|tally| notice(tally));
+                tally.inspect(|tally| tally.sum_up());
                 code
             }
             Err(error) => {

@@ -38,7 +38,7 @@ fn routes_with_different_policies_get_a_column_and_a_schedule_each() {
     let text = success(check(Some(file), "--max-delay 1s"));
     assert_eq!(row(&text, "max_retries"), ["3", "*", "10"]);
     assert_eq!(row(&text, "on.auth.action"), ["switch", "*", "-"]);
-    assert!(text.contains("openai: 200ms, 400ms, 800ms; 1s 400ms in all, then max_retries"), "{text}");
+    assert!(text.contains("openai: 200ms, 400ms, 800ms; 1.4s in all, then max_retries"), "{text}");
     assert!(text.contains("anthropic, gemini: 500ms, 1s (9 times);"), "{text}");
 }
 

@@ -26,16 +26,16 @@ pub(super) fn describe(policy: &Policy) -> String {
     match delays.len() {
         0 => format!("none, as {end} allows no retry"),
         MOST_RETRIES => format!("{}, and so on", list(&delays)),
-        _ => format!("{}; {} in all, then {end} ends the call", list(&delays), Span::rounded(total)),
+        _ => format!("{}; {} in all, then {end} ends the call", list(&delays), brief(total)),
     }
 }
 
 fn list(delays: &[Duration]) -> String {
     let mut words = Vec::new();
     for run in delays.chunk_by(|a, b| a == b) {
-        let delay = Span::rounded(run[0]);
+        let delay = brief(run[0]);
         match run.len() {
-            short @ ..=4 => words.extend(std::iter::repeat_n(delay.to_string(), short)),
+            short @ ..=4 => words.extend(std::iter::repeat_n(delay, short)),
             long => words.push(format!("{delay} ({long} times)")),
         }
     }
@@ -43,6 +43,14 @@ fn list(delays: &[Duration]) -> String {
         words.splice(MOST_SHOWN - 1..words.len() - 1, ["…".to_owned()]);
     }
     words.join(", ")
+}
+
+/// `1.6s` rather than `1s 600ms`, which is hard to read in a list.
+fn brief(duration: Duration) -> String {
+    match Span::rounded(duration) {
+        Span(short) if (1..60).contains(&short.as_secs()) => format!("{}s", short.as_millis() as f64 / 1000.0),
+        span => span.to_string(),
+    }
 }
 
 pub(super) fn warnings(policy: &Policy) -> impl Iterator<Item = String> {
@@ -73,7 +81,7 @@ fn too_few_retries(policy: &Policy) -> Option<String> {
     Some(format!(
         "max_retries ({retries}) ends a call after about {} of waiting, long before {name} ({}). \
          To outlast an outage that long, {advice}.",
-        Span::rounded(Duration::from_secs_f64(waited)),
+        brief(Duration::from_secs_f64(waited)),
         Span(limit),
     ))
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use undaunted::recovery::GaveUp;
 use undaunted::{Failure, Outcome, Report, Usage};
 
 use crate::proxy::Observer;
@@ -27,10 +28,21 @@ struct Counts {
     cost: Option<f64>,
     /// Some tokens were used at a target that has no prices.
     has_unpriced: bool,
+    /// A stream broke after its text had begun to reach the agent.
+    has_broken_stream: bool,
     last_notice: HashMap<String, Instant>,
 }
 
 impl Tally {
+    pub(super) fn sum_up(&self) {
+        if self.counts().has_broken_stream {
+            super::notice(
+                "a stream broke after its text had begun; with hold = \"everything\" on the route, it is retried",
+            );
+        }
+        super::notice(self);
+    }
+
     fn counts(&self) -> MutexGuard<'_, Counts> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -50,6 +62,7 @@ impl Observer for Tally {
             Outcome::Cancelled => counts.cancelled += 1,
             _ => counts.failed += 1,
         }
+        counts.has_broken_stream |= report.gave_up == Some(GaveUp::Committed);
         counts.waited += report.waited;
         if let Some(usage) = report.usage {
             *counts.usage.get_or_insert_default() += usage;
@@ -69,7 +82,7 @@ impl Observer for Tally {
         drop(counts);
         let seconds = waited.as_secs();
         super::notice(match failure {
-            Some(failure) => format!("{route}: waiting to retry after {failure}, {seconds} s so far"),
+            Some(failure) => format!("{route}: waiting to retry after {}, {seconds} s so far", failure.kind),
             None => format!("{route}: waiting for the target to take calls again, {seconds} s so far"),
         });
     }
