@@ -6,7 +6,7 @@
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rusqlite::Connection;
 use serde_json::json;
@@ -14,8 +14,10 @@ use undaunted::ledger::Write;
 use undaunted::store::Store;
 use undaunted::{Executor, Failure, Policy};
 
-const ROUNDS: u32 = 40;
-const WRITES_IN_A_ROUND: u32 = 50;
+const WARM_UP: u32 = 3;
+const ROUNDS: u32 = 21;
+/// Enough that each of the ledger's rounds pays for a checkpoint.
+const WRITES_IN_A_ROUND: u32 = 200;
 const TARGET: f64 = 1.5;
 
 type Contestant<'a> = Box<dyn FnMut(u32) + 'a>;
@@ -65,26 +67,28 @@ fn main() -> ExitCode {
         ("explicit key, 1,000,000 records", ledger(&file("large"), 1_000_000, true)),
     ];
 
-    let mut spent = [Duration::ZERO; 4];
     // The first rounds grow each log to its working size, and are not counted.
-    for round in 0..ROUNDS + ROUNDS / 4 {
-        for ((_, write), spent) in contestants.iter_mut().zip(&mut spent) {
+    let rounds = (0..WARM_UP + ROUNDS).map(|round| {
+        contestants.each_mut().map(|(_, write)| {
             let began = Instant::now();
             (round * WRITES_IN_A_ROUND..).take(WRITES_IN_A_ROUND as usize).for_each(write);
-            if round >= ROUNDS / 4 {
-                *spent += began.elapsed();
-            }
-        }
-    }
+            began.elapsed().as_secs_f64() * 1e6 / f64::from(WRITES_IN_A_ROUND)
+        })
+    });
+    let rounds = &rounds.collect::<Vec<_>>()[WARM_UP as usize..];
+    let median = |measure: &dyn Fn(&[f64; 4]) -> f64| {
+        let mut measures: Vec<_> = rounds.iter().map(measure).collect();
+        measures.sort_by(f64::total_cmp);
+        measures[measures.len() / 2]
+    };
 
-    let mean = spent.map(|spent| spent.as_secs_f64() * 1e6 / f64::from(ROUNDS * WRITES_IN_A_ROUND));
-    for ((name, _), mean) in contestants.iter().zip(mean) {
-        println!("{name:<34}{mean:>8.0} µs a write");
+    for (index, (name, _)) in contestants.iter().enumerate() {
+        println!("{name:<34}{:>8.0} µs a write", median(&|round| round[index]));
     }
     let ratios = [
-        ("explicit key / bare", mean[1] / mean[0]),
-        ("derived key / bare", mean[2] / mean[0]),
-        ("1,000,000 / 1,000 records", mean[3] / mean[1]),
+        ("explicit key / bare", median(&|round| round[1] / round[0])),
+        ("derived key / bare", median(&|round| round[2] / round[0])),
+        ("1,000,000 / 1,000 records", median(&|round| round[3] / round[1])),
     ];
     for (name, ratio) in ratios {
         println!("{name:<34}{ratio:>8.2} × ({} {TARGET})", if ratio <= TARGET { "within" } else { "OVER" });

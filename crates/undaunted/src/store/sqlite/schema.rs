@@ -23,6 +23,8 @@ const TABLES: &str = "
 /// Lays out an empty file. Any file that this release cannot use is refused before it is changed.
 pub(super) fn prepare(connection: &mut Connection) -> Result<(), Fault> {
     if is_empty(connection)? {
+        // A commit rewrites a few whole pages for the sake of one short record.
+        connection.pragma_update(None, "page_size", 1024)?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if is_empty(&transaction)? {
             transaction.execute_batch(TABLES)?;
