@@ -1,0 +1,23 @@
+//! Lets a gate or a store wake a Python caller.
+
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+
+use pyo3::prelude::*;
+
+struct Callback(Py<PyAny>);
+
+impl Wake for Callback {
+    /// Gates and stores release their locks before they wake, so waiting for the GIL cannot deadlock.
+    fn wake(self: Arc<Self>) {
+        Python::try_attach(|py| {
+            if let Err(error) = self.0.call0(py) {
+                error.write_unraisable(py, None);
+            }
+        });
+    }
+}
+
+pub(crate) fn waker(callback: Py<PyAny>) -> Waker {
+    Arc::new(Callback(callback)).into()
+}

@@ -1,0 +1,80 @@
+"""Reads a failure out of an exception. Libraries are known by the names of their classes, so none is imported."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from undaunted._classify import connection, response
+from undaunted._classify.lineage import causes, look_up
+from undaunted._errors import NotApplied, ToolCallError
+from undaunted._failure import Failure
+
+_INTERRUPTS = {"langgraph.GraphBubbleUp": True}
+
+# Errors that say what they are by their class alone.
+_BY_CLASS = {
+    "anthropic.CredentialsError": Failure("auth", delivery="not_sent", reason="no credentials"),
+    "anthropic.RetryableError": Failure("server_error", reason="it asks for a retry"),
+    "botocore.NoCredentialsError": Failure("auth", delivery="not_sent", reason="no credentials"),
+    "botocore.PartialCredentialsError": Failure("auth", delivery="not_sent", reason="incomplete credentials"),
+    "langchain_core.ContextOverflowError": Failure("context_too_long"),
+    "langchain_core.IncompleteStreamError": Failure("network", reason="the stream was cut short"),
+    "langchain_core.ModelAPIError": Failure("server_error"),
+    "langchain_core.ModelAuthenticationError": Failure("auth"),
+    "langchain_core.ModelConnectionError": Failure("network"),
+    "langchain_core.ModelInvalidRequestError": Failure("invalid_request"),
+    "langchain_core.ModelNotFoundError": Failure("not_found", "switch"),
+    "langchain_core.ModelPermissionDeniedError": Failure("permission"),
+    "langchain_core.ModelRateLimitError": Failure("rate_limited"),
+    "langchain_core.ModelRefusalError": Failure("content_blocked"),
+    "langchain_core.ModelTimeoutError": Failure("timeout"),
+    "openai.ContentFilterFinishReasonError": Failure("content_blocked"),
+    "openai.LengthFinishReasonError": Failure("output_truncated"),
+}
+
+
+def passes_through(error: BaseException) -> bool:
+    """Whether it is a cancellation or a framework's interrupt, which is no failure whatever a rule says."""
+    return not isinstance(error, Exception) or bool(look_up(error, _INTERRUPTS))
+
+
+def classify(error: BaseException) -> Failure:
+    """Classifies an exception by itself and its causes. One that nothing recognises is `other`, and not retried."""
+    for cause in causes(error):
+        if failure := _stated(cause) or response.read(cause) or connection.read(cause) or _by_class(cause):
+            return failure
+    return Failure("other", reason=type(error).__name__)
+
+
+def _stated(error: BaseException) -> Failure | None:
+    if isinstance(error, NotApplied):
+        cause = error.__cause__
+        failure = classify(cause) if cause else Failure("server_error", reason="the write was not applied")
+        return replace(failure, delivery="not_sent", circumstance="not_applied")
+    if isinstance(error, ToolCallError):
+        if not error.retryable:
+            return Failure("invalid_request", reason="the tool says that a retry would not help")
+        cause_failure = error.__cause__ and classify(error.__cause__)
+        if cause_failure and cause_failure.action == "retry":
+            return cause_failure
+        return Failure("server_error", reason="the tool asks for a retry")
+    return _group(error)
+
+
+def _group(error: BaseException) -> Failure | None:
+    """A task group's errors are worth retrying only if each of them is."""
+    if not any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):
+        return None
+    failures = [classify(member) for member in getattr(error, "exceptions", ())]
+    worst = max(failures, key=lambda failure: (failure.kind == "other", failure.action != "retry"), default=None)
+    # The other tasks may have got anywhere.
+    return worst and replace(worst, delivery="unknown", circumstance=None)
+
+
+def _by_class(error: BaseException) -> Failure | None:
+    failure = look_up(error, _BY_CLASS)
+    if failure is None or error.__cause__ is None:
+        return failure
+    # A framework's wrapper knows less than the SDK's error inside it.
+    inner = next(filter(None, (response.read(cause) or connection.read(cause) for cause in causes(error))), None)
+    return inner or failure

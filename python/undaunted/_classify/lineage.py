@@ -1,0 +1,51 @@
+"""An exception's classes, causes and attributes, read without trusting any of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Stops a chain that leads back to itself.
+MOST_CAUSES = 32
+
+
+def look_up(error: BaseException, table: Mapping[str, T]) -> T | None:
+    """The row for the most specific of the error's classes, which are named as `package.Class`."""
+    for kind in type(error).__mro__:
+        # httpx2 and httpcore2 are forks with the same classes.
+        package = str(kind.__module__).partition(".")[0].removesuffix("2")
+        if (row := table.get(f"{package}.{kind.__name__}")) is not None:
+            return row
+    return None
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """The error, then what it wraps. Not its `__context__`: a bug in an `except` block is still a bug."""
+    link: BaseException | None = error
+    for _ in range(MOST_CAUSES):
+        if link is None:
+            return
+        yield link
+        link = wrapped(link)
+
+
+def wrapped(error: BaseException) -> BaseException | None:
+    """Its `__cause__`, or an exception that it was given to carry."""
+    if error.__cause__ is not None:
+        return error.__cause__
+    carried = (attribute(error, "reason"), *error.args)
+    return next((link for link in carried if isinstance(link, BaseException)), None)
+
+
+def attribute(owner: object, *names: str) -> Any:
+    """The first of these attributes that is set. A property that raises counts as unset."""
+    for name in names:
+        try:
+            value = getattr(owner, name, None)
+        except Exception:
+            continue
+        if value is not None:
+            return value
+    return None

@@ -1,0 +1,211 @@
+"""Everything between attempts, written once for sync and async code.
+
+`Course.advance` is a generator. It yields what only a driver can do: a `Wait`, or a hook's answer, which
+may need awaiting.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Callable, Generator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from undaunted import _native, _testing
+from undaunted._classify import passes_through
+from undaunted._driver.attempt import Attempt, Expired, timeout_error
+from undaunted._driver.failing import error_of
+from undaunted._driver.hooks import GIVE_UP, RETRY, Hooks, Rejected
+from undaunted._driver.plan import Plan
+from undaunted._driver.write import Happened, Write, error_text
+from undaunted._errors import WriteRefused
+from undaunted._failure import Failure, from_json, to_json
+from undaunted._report import Report, Retry, Usage, read_report
+from undaunted._stores import open_store
+
+logger = logging.getLogger("undaunted")
+
+write_key: ContextVar[str | None] = ContextVar("undaunted_key", default=None)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Sleep this long, or with `None` until woken. Nothing will wake a wait that `is_plain`."""
+
+    seconds: float | None
+    is_plain: bool = False
+
+
+@dataclass(frozen=True)
+class End:
+    """How the call ended. The error is carried, as a generator cannot raise a user's `StopIteration`."""
+
+    value: Any = None
+    error: BaseException | None = None
+    is_own: bool = False
+    """Whether the value is what the last attempt returned."""
+
+    def result(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+Steps = Generator[Any, Any, Attempt | End]
+
+
+class Course:
+    """The state of one call."""
+
+    _ending: End | None = None
+    _latest: Exception
+
+    def __init__(self, plan: Plan, hooks: Hooks, write: Write | None = None) -> None:
+        self.plan = plan
+        self.hooks = hooks
+        self.write = write
+        self._errors: dict[int, Exception] = {}
+        if write is None:
+            self.machine = _native.Machine(plan.native, hooks.repair is not None, None, False)
+            return
+        try:
+            claim = write.claim()
+        except OSError as error:
+            raise WriteRefused(f"the write was not sent, because it could not be recorded: {error}") from None
+        self.machine = _native.Machine(plan.native, hooks.repair is not None, claim, write.verify is not None)
+
+    def report(self) -> Report:
+        """The account of the call so far."""
+        return read_report(self.machine, tuple(error for _, error in sorted(self._errors.items())))
+
+    def returned(self, attempt: Attempt, value: Any) -> bool:
+        """Takes an attempt's value, and says whether the caller can have it with no more ado."""
+        hooks = self.hooks
+        if hooks.usage:
+            self.count(hooks.usage(value))
+        failure = hooks.inspect(value) if hooks.inspect else None
+        if failure is not None and failure.circumstance != "answered":
+            self.raised(attempt, Rejected(value, failure))
+            return False
+        return self.completed(value, failure)
+
+    def completed(self, value: Any, remark: Failure | None) -> bool:
+        if self.write is not None:
+            self.machine.succeed(self.write.result_text(value))
+        elif remark is not None:
+            self.machine.fail(to_json(remark), "")
+        else:
+            self.machine.succeed()
+        if self.write is None and self.hooks.on_report is None:
+            return True
+        self._ending = End(value, is_own=True)
+        return False
+
+    def count(self, usage: Usage | None) -> None:
+        if usage is not None:
+            self.machine.add_usage(usage.input_tokens, usage.output_tokens, usage.cached_input_tokens)
+
+    def raised(self, attempt: Attempt, error: BaseException) -> None:
+        """Takes an attempt's exception, and raises it again if it is no failure."""
+        attempt.abandoned = True
+        if isinstance(error, Expired):
+            name = self.plan.targets[attempt.target_index].name
+            self._latest = self._errors[attempt.target_index] = timeout_error(name, attempt, error.__cause__)
+            self.machine.time_out()
+        elif isinstance(error, Exception) and not passes_through(error):
+            self._latest = self._errors[attempt.target_index] = error
+            self.machine.fail(to_json(self.hooks.judge(error)), error_text(error) if self.write else "")
+        elif isinstance(error, Exception) and self.write is not None:
+            self.machine.suspend(self.write.call_id)
+            self._ending = End(error=error)
+        else:
+            raise error
+
+    def leave(self) -> None:
+        """The caller has gone, or an interrupt is passing through."""
+        self.machine.cancel()
+
+    def advance(self, wake: Callable[[], object]) -> Steps:
+        """Goes on to the next attempt, or to the end. `wake` is called, on any thread, to cut a wait short."""
+        machine, hooks = self.machine, self.hooks
+        while True:
+            step, details = machine.poll(wake)
+            if step == "attempt":
+                return Attempt(machine, self.plan, details)
+            if step == "wait":
+                yield from self._wait(details)
+            elif step == "retrying" and hooks.on_retry:
+                number, target, next_target, failure, wait = details
+                retry = Retry(self.plan.name, number, target, next_target, from_json(failure), wait, self._latest)
+                yield hooks.on_retry(retry)
+            elif step == "repair" and hooks.repair:
+                machine.repaired(bool((yield hooks.repair(self._latest))))
+            elif step == "verify":
+                yield from self._verify(details)
+            elif step == "finish" and (end := self._ending or self._replayed() or (yield from self._give_up())):
+                if hooks.on_report and (end is not self._ending or end.error is None):
+                    yield hooks.on_report(self.report())
+                return end
+
+    def _wait(self, seconds: float | None) -> Generator[Wait, None, None]:
+        if seconds is None:
+            yield Wait(None)
+        elif _testing.skips_waits and self.machine.skip_wait(True):
+            yield Wait(0)
+        elif self.plan.is_gated or self.write is not None:
+            yield Wait(seconds)
+        else:
+            yield Wait(ceil(seconds * 1000) / 1000, is_plain=True)
+            # A test may have replaced `sleep`, and then polling again would spin.
+            self.machine.skip_wait(False)
+
+    def _verify(self, key: str | None) -> Generator[Any, Any, None]:
+        assert self.write is not None and self.write.verify is not None
+        token = write_key.set(key)
+        try:
+            verdict = yield self.write.verify()
+        except Exception as error:
+            if passes_through(error):
+                raise
+            logger.warning("%s: `verify` raised %s, so it cannot tell", self.plan.name, type(error).__name__)
+            verdict = None
+        finally:
+            write_key.reset(token)
+        if isinstance(verdict, Happened):
+            self.machine.verdict(True, self.write.result_text(verdict.result))
+        elif verdict is None or isinstance(verdict, bool):
+            self.machine.verdict(verdict, None)
+        else:
+            raise TypeError(
+                f"`verify` must return Happened(result), True, False or None, not a {type(verdict).__name__}"
+            )
+
+    def _replayed(self) -> End | None:
+        text, is_error = self.machine.replay() or (None, False)
+        if self.write is None or text is None or is_error:
+            return None
+        try:
+            return End(self.write.stored_result(text))
+        except Exception:
+            # The write must not look as if it had failed because its result cannot be read.
+            return None
+
+    def _give_up(self) -> Generator[Any, Any, End | None]:
+        error = error_of(self.machine, self.report(), self._errors)
+        answer = (yield self.hooks.on_failure(error)) if self.hooks.on_failure else GIVE_UP
+        if answer is RETRY and self.machine.try_again():
+            return None
+        if isinstance(answer, Happened):
+            self._resolve(answer.result)
+            return End(answer.result)
+        if answer is None or answer is GIVE_UP or answer is RETRY:
+            return End(error.value) if isinstance(error, Rejected) else End(error=error)
+        return End(answer)
+
+    def _resolve(self, result: Any) -> None:
+        refusal = self.machine.refusal()
+        if self.write is not None and refusal and (unknown := json.loads(refusal[0]).get("write")):
+            open_store(self.write.store).resolve_as_happened(unknown["id"], self.write.result_text(result))

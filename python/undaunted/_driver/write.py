@@ -1,0 +1,106 @@
+"""A write's claim on the ledger, and the text in which its result is kept there."""
+
+from __future__ import annotations
+
+import json
+import logging
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from undaunted import _native
+from undaunted._driver.arguments import canonical
+from undaunted._errors import describe
+from undaunted._policy import Duration, seconds
+from undaunted._stores import Location, open_store
+
+logger = logging.getLogger("undaunted")
+
+# What JSON cannot hold is kept here, for repeats in this process. Pickle would let whoever can write
+# to the store run code in every reader.
+_MOST_REMEMBERED = 256
+_remembered: OrderedDict[str, Any] = OrderedDict()
+_NOT_JSON = "kept in memory as "
+_LONGEST_JSON = 1 << 20
+
+
+@dataclass(frozen=True)
+class Happened:
+    """The finding that a write in doubt took effect, with what it would have returned."""
+
+    result: Any = None
+
+
+@dataclass(frozen=True)
+class Write:
+    """One call of a tool that has side effects."""
+
+    operation: str
+    arguments: Any
+    _: KW_ONLY
+    key: str | None = None
+    scope: str = ""
+    call_id: str | None = None
+    store: Location | None = None
+    verify: Callable[[], Any] | None = None
+    encode: Callable[[Any], str] | None = None
+    decode: Callable[[str], Any] | None = None
+    unknown_hold: Duration | None = None
+
+    def claim(self) -> _native.Write:
+        hold = None if self.unknown_hold is None else seconds("unknown_hold", self.unknown_hold)
+        store, arguments = open_store(self.store), canonical(self.arguments)
+        return _native.Write(store, self.operation, arguments, self.key, self.scope, self.call_id, hold)
+
+    def result_text(self, result: Any) -> str:
+        """Never raises: the write has happened, and must be recorded whatever it returned."""
+        try:
+            text = self.encode(result) if self.encode else _exact_json(result)
+            if text is not None and len(text.encode()) <= _LONGEST_JSON:
+                return text
+        except Exception as error:
+            logger.warning("%s: its result could not be encoded (%s)", self.operation, type(error).__name__)
+        return _NOT_JSON + _remember(result)
+
+    def stored_result(self, text: str) -> Any:
+        """Raises `LookupError` if the result was kept only in a memory that no longer has it."""
+        if text.startswith(_NOT_JSON):
+            return _remembered[text.removeprefix(_NOT_JSON)]
+        if self.decode:
+            return self.decode(text)
+        try:
+            return json.loads(text)
+        except ValueError:
+            # A person gave it to `undaunted resolve`.
+            return text
+
+
+def error_text(error: Exception) -> str:
+    text = describe(error)
+    return f"{text[:2000]} [{_remember(error)}]"
+
+
+def stored_error(text: str) -> Exception | None:
+    """The exception that `error_text` was given, if this process still has it."""
+    error = _remembered.get(text.rpartition("[")[2].removesuffix("]"))
+    return error if isinstance(error, Exception) else None
+
+
+def _exact_json(value: Any) -> str | None:
+    with suppress(TypeError, ValueError, RecursionError):
+        text = json.dumps(value)
+        # Equality would pass an enum for its value, or a subclass for a plain dict.
+        if repr(json.loads(text)) == repr(value):
+            return text
+    return None
+
+
+def _remember(value: Any) -> str:
+    name = uuid.uuid4().hex
+    _remembered[name] = value
+    if len(_remembered) > _MOST_REMEMBERED:
+        _remembered.popitem(last=False)
+    return name

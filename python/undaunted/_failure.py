@@ -1,0 +1,83 @@
+"""A failed attempt, classified: the engine's one input."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+from undaunted import _native
+
+Kind: TypeAlias = Literal[
+    "network",
+    "timeout",
+    "server_error",
+    "overloaded",
+    "rate_limited",
+    "conflict",
+    "quota_exhausted",
+    "not_found",
+    "context_too_long",
+    "invalid_request",
+    "auth",
+    "permission",
+    "content_blocked",
+    "output_truncated",
+    "other",
+]
+Action: TypeAlias = Literal["retry", "switch", "compact", "stop"]
+Delivery: TypeAlias = Literal["not_sent", "refused", "unknown"]
+Circumstance: TypeAlias = Literal["unreachable", "bad_sample", "answered", "session_expired", "deadline", "not_applied"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# Ten years: no policy waits that long, and no clock overflows.
+_LONGEST_HINT = 10 * 365 * 86400
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What went wrong, what to do about it, and whether the request can have taken effect.
+
+    `action` is the kind's usual one unless given. `wait_hint` is the seconds that the target asked for.
+    `reason` is logged, so keep keys and prompts out of it.
+    """
+
+    kind: Kind
+    action: Action | None = None
+    delivery: Delivery = "unknown"
+    wait_hint: float | None = None
+    status: int | None = None
+    circumstance: Circumstance | None = None
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        usual = _native.usual_action(self.kind)
+        object.__setattr__(self, "action", self.action or usual)
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.reason})" if self.reason else self.kind
+
+
+def to_json(failure: Failure) -> str:
+    fields = {name: value for name, value in vars(failure).items() if value is not None}
+    hint = fields.pop("wait_hint", -1)
+    if hint >= 0:
+        fields["wait_hint_ms"] = round(min(hint, _LONGEST_HINT) * 1000)
+    return json.dumps(fields)
+
+
+def from_fields(fields: dict[str, Any]) -> Failure:
+    hint = fields.get("wait_hint_ms")
+    same = {name: value for name, value in fields.items() if name != "wait_hint_ms"}
+    return Failure(**same, wait_hint=None if hint is None else hint / 1000)
+
+
+def from_json(text: str) -> Failure:
+    return from_fields(json.loads(text))
+
+
+def classify_code(code: str) -> Failure | None:
+    """Classifies a bare error code, status name or finish reason. `None` is a normal ending, or unknown."""
+    failure = _native.classify_code(code)
+    return None if failure is None else from_json(failure)

@@ -1,0 +1,145 @@
+"""A decorated function with its fallbacks: what each of its calls is made from."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeAlias
+
+from undaunted._driver import Attempt, Call, Hooks, Plan, Write
+from undaunted._driver.course import write_key
+from undaunted._driver.write import Happened
+
+Function: TypeAlias = Callable[..., Any]
+Naming: TypeAlias = str | Callable[..., object]
+"""A function of the call's arguments, the name of one of them, or a template such as "order-{order_id}"."""
+Repair: TypeAlias = Callable[[Exception, dict[str, Any]], Any]
+
+latest_call: ContextVar[Call | None] = ContextVar("undaunted_latest_call", default=None)
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How the calls of a write are told apart and checked. `template` has what they have in common."""
+
+    template: Write
+    key: Naming | None
+    scope: Naming | None
+    verify: Function | None
+
+
+@dataclass(frozen=True)
+class Operation:
+    functions: Sequence[Function]
+    plan: Plan
+    hooks: Hooks
+    repair: Repair | None
+    writing: Writing | None
+    is_async: bool
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.functions[0])
+
+    def start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Callable[[Attempt], Any]]:
+        """A call with these arguments, and the function that makes its attempts."""
+        functions = self.functions
+        if self.repair is None and self.writing is None:
+            return Call(self.plan, self.hooks), lambda attempt: functions[attempt.target_index](*args, **kwargs)
+
+        bound = self.signature.bind(*args, **kwargs)
+        hooks = replace(self.hooks, repair=partial(_repair, self.repair, bound)) if self.repair else self.hooks
+
+        def send(attempt: Attempt) -> Any:
+            function = functions[attempt.target_index]
+            # A fallback may name its parameters differently, so they are passed as they came if they can be.
+            is_repaired = self.repair is not None and attempt.number > 1
+            return function(*bound.args, **bound.kwargs) if is_repaired else function(*args, **kwargs)
+
+        if self.writing is None:
+            return Call(self.plan, hooks), send
+        call = Call(self.plan, hooks, self._write(self.writing, args, kwargs))
+        return call, partial(_async_with_key if self.is_async else _with_key, send)
+
+    def _write(self, writing: Writing, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Write:
+        arguments = _by_name(self.signature.bind(*args, **kwargs))
+
+        def named(naming: Naming | None) -> str | None:
+            if isinstance(naming, str):
+                name = arguments[naming] if naming in arguments else naming.format_map(arguments)
+            else:
+                name = naming and naming(*args, **kwargs)
+            return None if name is None else str(name)
+
+        key = named(writing.key)
+        if key == "":
+            raise ValueError(f"the key of `{self.plan.name}` is empty, which would make all such calls one write")
+        return replace(
+            writing.template,
+            # An object's state changes from call to call, and would make a repeat look like a new write.
+            arguments={name: value for name, value in arguments.items() if name not in ("self", "cls")},
+            key=key,
+            scope=f"{writing.template.scope} {named(writing.scope) or ''}",
+            verify=writing.verify and partial(self._verify, partial(writing.verify, *args, **kwargs)),
+        )
+
+    def _verify(self, verify: Callable[[], Any]) -> Any:
+        verdict = verify()
+        if self.is_async and inspect.isawaitable(verdict):
+            verdict = asyncio.wait_for(verdict, self.plan.policy.timeout)
+        return _then(verdict, lambda found: Happened() if found is True else found)
+
+
+def _with_key(send: Callable[[Attempt], Any], attempt: Attempt) -> Any:
+    token = write_key.set(attempt.key)
+    try:
+        return send(attempt)
+    finally:
+        write_key.reset(token)
+
+
+async def _async_with_key(send: Callable[[Attempt], Awaitable[Any]], attempt: Attempt) -> Any:
+    # An async write has a task, and so a context, of its own.
+    write_key.set(attempt.key)
+    return await send(attempt)
+
+
+def _repair(repair: Repair, bound: inspect.BoundArguments, error: Exception) -> Any:
+    def apply(changes: Mapping[str, Any] | None) -> bool:
+        if changes is not None and not isinstance(changes, Mapping):
+            raise TypeError(f"`repair` must return the arguments to change, by name, or None, not {changes!r}")
+        parameters = bound.signature.parameters
+        rest = next((name for name, found in parameters.items() if found.kind is found.VAR_KEYWORD), None)
+        for name, value in (changes or {}).items():
+            if name in parameters and name != rest:
+                bound.arguments[name] = value
+            elif rest is not None:
+                bound.arguments[rest] = {**bound.arguments[rest], name: value}
+            else:
+                raise TypeError(f"`repair` changed `{name}`, which is not a parameter")
+        return bool(changes)
+
+    return _then(repair(error, _by_name(bound)), apply)
+
+
+def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
+    """Every argument under its name, with defaults filled in and `**kwargs` spread out."""
+    bound.apply_defaults()
+    arguments: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+        arguments.update(value if is_rest else {name: value})
+    return arguments
+
+
+def _then(answer: Any, use: Callable[[Any], Any]) -> Any:
+    """`use(answer)`, or a coroutine for it if the answer has to be awaited."""
+
+    async def later() -> Any:
+        return use(await answer)
+
+    return later() if inspect.isawaitable(answer) else use(answer)

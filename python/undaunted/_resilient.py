@@ -1,0 +1,223 @@
+"""The `@resilient` decorator."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+
+from undaunted import _gates, _wrappers
+from undaunted._driver import Hooks, Plan, Target, Write, for_model, predicate
+from undaunted._driver.course import write_key
+from undaunted._failure import Failure
+from undaunted._operation import Function, Naming, Operation, Repair, Writing, latest_call
+from undaunted._policy import Duration, Policy, Settings, refuse_unknown, seconds
+from undaunted._report import Prices, Report, Retry, Usage
+from undaunted._stores import Location
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+F = TypeVar("F", bound=Function)
+
+RetryOn: TypeAlias = type[BaseException] | Collection[type[BaseException]] | Callable[[Exception], bool]
+OnFailure: TypeAlias = Literal["raise", "error", "message", "continue"] | Callable[[Exception], Any]
+
+
+class ErrorMessage(str):
+    """What a failed call returns with `on_failure="message"`: text for a model, flagged as an error."""
+
+    is_error = True
+
+
+class Options(Settings, total=False):
+    """What `resilient` takes, beside a policy's settings."""
+
+    policy: Policy | None
+    name: str | None
+    fallbacks: Iterable[Function | tuple[str, Function]] | None
+    gate: str | bool | None
+    retry_on: RetryOn | None
+    classify: Callable[[Exception], Failure | None] | None
+    repair: Repair | None
+    on_retry: Callable[[Retry], object] | None
+    on_report: Callable[[Report], object] | None
+    on_failure: OnFailure
+    usage: Callable[[Any], Usage | None] | None
+    prices: Prices | Mapping[str, Prices] | None
+    write: bool | None
+    single_request: bool
+    deduplicated: bool
+    key: Naming | None
+    scope: Naming | None
+    verify: Function | None
+    store: Location | None
+    unknown_hold: Duration | None
+    encode: Callable[[Any], str] | None
+    decode: Callable[[str], Any] | None
+
+
+_FUNCTIONS = ("classify", "repair", "on_retry", "on_report", "usage", "verify", "encode", "decode")
+_ONLY_FOR_WRITES = ("single_request", "deduplicated", "key", "scope", "verify", "unknown_hold", "encode", "decode")
+
+
+@overload
+def resilient(function: F, /, **options: Unpack[Options]) -> F: ...
+@overload
+def resilient(function: None = None, /, **options: Unpack[Options]) -> Callable[[F], F]: ...
+def resilient(function: Function | None = None, /, **options: Unpack[Options]) -> Any:
+    """Retries a function, method or generator, sync or async, when its failure is worth retrying.
+
+    Any setting of a `Policy` may be given, and is laid over `policy`. The rest:
+
+    - `name`: for reports, logs and the ledger. The function's own by default.
+    - `fallbacks`: functions, or `(name, function)` pairs, that take the same arguments.
+    - `gate`: a name under which functions that call one target share a gate, or `False` for no gate.
+    - `retry_on`: exception classes, or a function of the exception. It replaces our choice of what to retry.
+    - `classify(error)`: returns a `Failure`, or `None` to leave it to us.
+    - `repair(error, arguments)`: after an invalid or overlong request, returns the arguments to change.
+    - `on_retry(retry)`, `on_report(report)`: are told of each retry, and of the call's end.
+    - `on_failure`: "raise"; "message", to return an `ErrorMessage`; or a function of the exception that
+      returns `RETRY`, `GIVE_UP` or a value to use.
+    - `usage(result)`, `prices`: put tokens and cost in the report.
+    - `write`: it has side effects, so it is recorded in `store` and never repeated blindly. `key`, `scope`,
+      `verify`, `single_request`, `deduplicated`, `unknown_hold`, `encode` and `decode` say more about it.
+
+    A sync function has a timeout only if one is set, and then runs on a thread that may be left behind.
+    """
+    policy, hooks = _policy(options), _hooks(options)
+    is_write = _is_write(options)
+    fallbacks = [_named(fallback) for fallback in options.get("fallbacks") or ()]
+
+    def decorate(function: Function) -> Any:
+        if isinstance(function, staticmethod | classmethod):
+            return type(function)(decorate(function.__func__))
+        name = options.get("name") or _named(function)[0]
+        form = _wrappers.form_of(function)
+        if is_write and form.is_stream:
+            raise TypeError(f"`{name}` is a generator, which cannot be a write: wrap the call that has the effect")
+        targets = [(name, function), *((label, _wrappers.conform(other, form)) for label, other in fallbacks)]
+        plan = Plan(
+            name,
+            policy if form.is_async else _without_preset_timeouts(policy),
+            [_target(options, label, is_primary=index == 0) for index, (label, _) in enumerate(targets)],
+            effect="single_request" if options.get("single_request") else "write" if is_write else "safe",
+            deduplicated=options.get("deduplicated", False),
+            streaming=form.is_stream,
+        )
+        writing = _writing(options, name, function) if is_write else None
+        functions = [function for _, function in targets]
+        return _wrappers.wrap(Operation(functions, plan, hooks, options.get("repair"), writing, form.is_async), form)
+
+    if function is not None and not (callable(function) or isinstance(function, classmethod)):
+        raise TypeError(f"`resilient` takes its options by name, as in max_retries=3 or policy=..., not {function!r}")
+    return decorate if function is None else decorate(function)
+
+
+def last_report() -> Report | None:
+    """The report of the `@resilient` call that ended last in this thread or task."""
+    call = latest_call.get()
+    return None if call is None else call.report()
+
+
+def current_key() -> str | None:
+    """Inside a write or its `verify`, the key to give the receiver. It is the same for every attempt."""
+    return write_key.get()
+
+
+def _policy(options: Mapping[str, Any]) -> Policy:
+    refuse_unknown(options, Options.__annotations__)
+    base = options.get("policy") or Policy()
+    if not isinstance(base, Policy):
+        raise TypeError(f"`policy` must be a Policy, not {base!r}")
+    return base.replace(**{name: value for name, value in options.items() if name in Settings.__annotations__})
+
+
+def _without_preset_timeouts(policy: Policy) -> Policy:
+    unasked: Any = dict.fromkeys({"timeout", "first_token_timeout", "idle_timeout"} - policy.settings.keys())
+    return policy.replace(**unasked)
+
+
+def _hooks(options: Mapping[str, Any]) -> Hooks:
+    for name in _FUNCTIONS:
+        if options.get(name) is not None and not callable(options[name]):
+            raise TypeError(f"`{name}` must be a function, not {options[name]!r}")
+    on_failure, retry_on = options.get("on_failure", "raise"), options.get("retry_on")
+    if on_failure in ("raise", "error"):
+        on_failure = None
+    elif on_failure in ("message", "continue"):
+        on_failure = _message
+    elif not callable(on_failure):
+        raise ValueError(f"`on_failure` must be 'raise', 'message' or a function, not {on_failure!r}")
+    return Hooks(
+        classify=options.get("classify"),
+        retry_on=None if retry_on is None else predicate(retry_on),
+        usage=options.get("usage"),
+        on_retry=options.get("on_retry"),
+        on_report=options.get("on_report"),
+        on_failure=on_failure,
+    )
+
+
+def _message(error: Exception) -> ErrorMessage:
+    return ErrorMessage(for_model(error))
+
+
+def _is_write(options: Mapping[str, Any]) -> bool:
+    write = options.get("write")
+    if write is not None and not isinstance(write, bool):
+        raise TypeError(f"`write` must be True or False, not {write!r}")
+    implied = [name for name in _ONLY_FOR_WRITES if options.get(name) not in (None, False)]
+    if implied and write is False:
+        raise ValueError(f"`{implied[0]}` is only for writes, but `write` is False")
+    if (options.get("encode") is None) != (options.get("decode") is None):
+        raise ValueError("`encode` and `decode` must be given together")
+    return bool(write or implied)
+
+
+def _writing(options: Options, name: str, function: Function) -> Writing:
+    for option in ("key", "scope"):
+        if not (callable(naming := options.get(option)) or isinstance(naming, str | None)):
+            raise TypeError(f"`{option}` must be text or a function of the arguments, not {naming!r}")
+    hold = options.get("unknown_hold")
+    template = Write(
+        name,
+        None,
+        scope="" if options.get("name") else _home(function),
+        store=options.get("store"),
+        encode=options.get("encode"),
+        decode=options.get("decode"),
+        unknown_hold=None if hold is None else seconds("unknown_hold", hold),
+    )
+    return Writing(template, options.get("key"), options.get("scope"), options.get("verify"))
+
+
+def _home(function: Function) -> str:
+    """Keeps two functions of one name from answering for each other."""
+    owner = _innermost(function)
+    # Multiprocessing gives the main module another name in its workers.
+    return f"{owner.__module__}.{owner.__qualname__}".replace("__mp_main__", "__main__")
+
+
+def _innermost(function: Function) -> Any:
+    while isinstance(function, partial):
+        function = function.func
+    return function if inspect.isroutine(function) or hasattr(function, "__qualname__") else type(function)
+
+
+def _named(function: Function | tuple[str, Function]) -> tuple[str, Function]:
+    match function:
+        case (str() as name, inner) if callable(inner):
+            return name, inner
+    if not callable(function):
+        raise TypeError(f"a fallback must be a function or a (name, function) pair, not {function!r}")
+    return _innermost(function).__name__, function
+
+
+def _target(options: Options, name: str, *, is_primary: bool) -> Target:
+    choice, prices = options.get("gate"), options.get("prices")
+    if not isinstance(choice, str | bool | None):
+        raise TypeError(f"`gate` must be a name or False, not {choice!r}")
+    gate = None if choice is False else _gates.gate(choice if is_primary and isinstance(choice, str) else None)
+    return Target(name, gate, prices.get(name) if isinstance(prices, Mapping) else prices if is_primary else None)
