@@ -1,7 +1,7 @@
 //! The client's end of a call. Every wait of the call passes through here, so that keep-alives are sent and a
 //! client that leaves is noticed whatever the call is waiting for.
 
-use std::pin::pin;
+use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -104,9 +104,13 @@ impl Outlet {
         }
     }
 
-    /// Waits for `work`, but not past `limit`.
-    pub(super) async fn attend<T>(&mut self, work: impl Future<Output = T>, limit: Instant) -> Result<T, Interruption> {
-        let mut work = pin!(work);
+    /// Waits for `work`, but not past `limit`. It comes pinned, since each `async fn` that a future is passed through
+    /// by value keeps a copy of it.
+    pub(super) async fn attend<T>(
+        &mut self,
+        mut work: Pin<&mut impl Future<Output = T>>,
+        limit: Instant,
+    ) -> Result<T, Interruption> {
         loop {
             let now = Instant::now();
             if now >= limit {

@@ -1,5 +1,6 @@
 //! One attempt: send the request, and read the response in the way that it calls for.
 
+use std::pin::pin;
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -42,9 +43,9 @@ impl Call {
         let (client, chaos) = (&self.shared.client, self.shared.chaos.as_deref());
         let response = if self.upgrade.is_some() {
             headers::add_websocket_upgrade(request.headers_mut());
-            silence.bear(&mut self.outlet, Box::pin(client.send_http1(request))).await?
+            silence.bear(&mut self.outlet, Box::pin(client.send_http1(request)).as_mut()).await?
         } else {
-            silence.bear(&mut self.outlet, chaos::send(chaos, client, index, request)).await?
+            silence.bear(&mut self.outlet, pin!(chaos::send(chaos, client, index, request))).await?
         };
         let (mut head, body) = match response {
             Ok(response) => response.into_parts(),
@@ -54,15 +55,18 @@ impl Call {
         self.route.adapt(&mut head, index, &self.inbound);
 
         let content_type = headers::content_type(&head.headers);
-        let meaning = &self.inbound.meaning;
+        let (meaning, is_success) = (&self.inbound.meaning, head.status.is_success());
         if head.status == StatusCode::SWITCHING_PROTOCOLS {
             Ok(self.tunnel(head))
-        } else if !head.status.is_success() {
-            self.gather(head, body, &mut silence).await
-        } else if meaning.is_stream && !content_type.contains("json") && !head.headers.contains_key(CONTENT_ENCODING) {
+        } else if is_success
+            && meaning.is_stream
+            && !content_type.contains("json")
+            && !head.headers.contains_key(CONTENT_ENCODING)
+        {
             // Boxed, like the other rare paths, to keep the common call small.
             Box::pin(self.relay(head, body, silence)).await
-        } else if meaning.api.is_none() && FLOWING_TYPES.iter().any(|kind| content_type.starts_with(kind)) {
+        } else if is_success && meaning.api.is_none() && FLOWING_TYPES.iter().any(|kind| content_type.starts_with(kind))
+        {
             Box::pin(self.pass_through(head, Vec::new(), body)).await
         } else {
             self.gather(head, body, &mut silence).await
@@ -75,7 +79,8 @@ impl Call {
             return Box::pin(self.spill(head, Vec::new(), body)).await;
         };
         while !body.is_end_stream() {
-            match silence.bear(&mut self.outlet, next_chunk(&mut body)).await? {
+            let next = silence.bear(&mut self.outlet, pin!(next_chunk(&mut body))).await?;
+            match next {
                 Ok(Some(chunk)) if gathered.push(&chunk).is_err() => {
                     return Box::pin(self.spill(head, vec![gathered.finish(), chunk], body)).await;
                 }
@@ -140,7 +145,8 @@ impl Call {
             self.outlet.send(chunk, expires).await?;
         }
         while !body.is_end_stream() {
-            match self.outlet.attend(next_chunk(&mut body), expires.min(from_now(idle))).await? {
+            let next = self.outlet.attend(pin!(next_chunk(&mut body)), expires.min(from_now(idle))).await?;
+            match next {
                 Ok(Some(chunk)) => self.outlet.send(chunk, expires).await?,
                 Ok(None) => break,
                 Err(error) => return Ok(error.failure().into()),

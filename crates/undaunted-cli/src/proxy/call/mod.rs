@@ -5,7 +5,9 @@ mod exchange;
 mod streaming;
 mod tunnel;
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use http::{HeaderMap, Response};
@@ -14,7 +16,7 @@ use undaunted::Kind;
 use undaunted::recovery::{Attempt, Recovery, Step};
 
 use super::Shared;
-use super::outlet::{FOREVER, Interruption, Outlet, from_now};
+use super::outlet::{Interruption, Outlet, from_now};
 use super::problem::Problem;
 use super::reply::{Body, Reply};
 use super::request::Inbound;
@@ -96,7 +98,12 @@ impl Call {
 
     async fn drive(&mut self) -> Result<(), Interruption> {
         loop {
-            match self.next_step().await? {
+            // A healthy call never waits, so it is spared a timer.
+            let step = match self.recovery.poll(Instant::now(), Waker::noop()) {
+                Step::Wait { .. } => Box::pin(self.wait()).await?,
+                step => step,
+            };
+            match step {
                 Step::Attempt(attempt) => self.attempt(&attempt).await?,
                 Step::Repair => {
                     let is_changed = self.compact();
@@ -108,19 +115,18 @@ impl Call {
         }
     }
 
-    async fn next_step(&mut self) -> Result<Step, Interruption> {
-        let Some(observer) = &self.shared.observer else {
-            return self.outlet.attend(self.recovery.next_step(), from_now(FOREVER)).await;
-        };
+    /// The next step, which is some time away.
+    async fn wait(&mut self) -> Result<Step, Interruption> {
         let (since, mut notice) = (Instant::now(), FIRST_NOTICE);
         loop {
-            match self.outlet.attend(self.recovery.next_step(), from_now(notice)).await {
-                Err(Interruption::Timeout) => {
-                    observer.waiting(&self.route.config.name, self.recovery.last_failure(), since.elapsed());
-                    notice = NEXT_NOTICE;
-                }
-                step => return step,
+            let step = self.outlet.attend(pin!(self.recovery.next_step()), from_now(notice)).await;
+            if !matches!(step, Err(Interruption::Timeout)) {
+                return step;
             }
+            if let Some(observer) = &self.shared.observer {
+                observer.waiting(&self.route.config.name, self.recovery.last_failure(), since.elapsed());
+            }
+            notice = NEXT_NOTICE;
         }
     }
 

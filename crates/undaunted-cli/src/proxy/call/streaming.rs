@@ -1,5 +1,6 @@
 //! An attempt that streams: its timers, and the loop that feeds the relay.
 
+use std::pin::{Pin, pin};
 use std::time::{Duration, SystemTime};
 
 use http::header::CONTENT_LENGTH;
@@ -50,7 +51,11 @@ impl Silence {
         }
     }
 
-    pub(super) async fn bear<T>(&self, outlet: &mut Outlet, work: impl Future<Output = T>) -> Result<T, Interruption> {
+    pub(super) async fn bear<T>(
+        &self,
+        outlet: &mut Outlet,
+        work: Pin<&mut impl Future<Output = T>>,
+    ) -> Result<T, Interruption> {
         let own = self.expires.min(self.content_due);
         match outlet.attend(work, own.min(self.bytes_due)).await {
             Err(Interruption::Timeout) if self.bytes_due < own => Err(Interruption::Impatience),
@@ -94,7 +99,7 @@ impl Call {
         mut silence: Silence,
     ) -> Result<Result<Option<Failure>, Break>, Interruption> {
         loop {
-            let ended = match silence.bear(&mut self.outlet, next_chunk(&mut body)).await {
+            let ended = match silence.bear(&mut self.outlet, pin!(next_chunk(&mut body))).await {
                 Ok(Ok(Some(chunk))) => relay.feed(&chunk).err().map(Err),
                 Ok(Ok(None)) => Some(relay.end()),
                 // Whatever happens after the answer is whole cannot spoil it.

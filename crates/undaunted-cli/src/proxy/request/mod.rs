@@ -9,14 +9,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 use undaunted::dialect;
 
 pub(super) use endpoint::Api;
 use endpoint::{Endpoint, model_in_path};
 pub(super) use intake::{discard, gather};
-use json::Object;
+use json::{Object, Unreadable};
 
 use super::limits::{MAX_DEPTH, Share};
 use super::outlet::FOREVER;
@@ -76,20 +75,21 @@ impl Inbound {
     }
 
     fn read_model_request(&self, endpoint: Endpoint, route: &config::Route) -> Result<Meaning, Problem> {
-        let is_form = self.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"));
-        if endpoint == Endpoint::Write || is_form || self.method != Method::POST {
-            return Ok(Meaning { is_write: endpoint != Endpoint::Safe, ..Meaning::default() });
+        let unread = Meaning { is_write: endpoint != Endpoint::Safe, ..Meaning::default() };
+        if endpoint == Endpoint::Write || self.method != Method::POST {
+            return Ok(unread);
         }
         let text = self.body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.body);
-        if matches!(text.trim_ascii_start(), [b'{' | b'[', ..]) && json::is_deeper_than(MAX_DEPTH, text) {
-            let message = format!("the request's JSON nests deeper than the limit of {MAX_DEPTH} levels");
-            return Err(Problem::new(StatusCode::BAD_REQUEST, "nesting_too_deep", message));
-        }
-        // What we cannot read might ask for anything. The provider is the judge of it, and sees it once.
-        let Some(request) = Object::parse(text) else {
-            return Ok(Meaning { is_write: endpoint != Endpoint::Safe, ..Meaning::default() });
+        let request = match Object::parse(text) {
+            Ok(request) => request,
+            Err(Unreadable::TooDeep) => {
+                let message = format!("the request's JSON nests deeper than the limit of {MAX_DEPTH} levels");
+                return Err(Problem::new(StatusCode::BAD_REQUEST, "nesting_too_deep", message));
+            }
+            // What we cannot read might ask for anything. The provider is the judge of it, and sees it once.
+            Err(Unreadable::Malformed) => return Ok(unread),
         };
-        let span_of = |key| request.get(key).map(|value| json::span(&self.body, value.get()));
+        let span_of = |key| request.get(key).map(|value| json::span(&self.body, value));
         let (model, model_span) = match route.dialect {
             Dialect::Gemini => model_in_path(&self.path).map(|span| (self.path[span.clone()].to_owned(), span)).unzip(),
             _ => (request.text("model").map(String::from), span_of("model")),

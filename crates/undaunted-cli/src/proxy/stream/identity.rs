@@ -57,7 +57,7 @@ impl Identity {
     fn rewrite(&self, frame: &[u8], aliases: &Aliases) -> Option<Vec<u8>> {
         let announced = self.0["id"].as_str()?;
         let data = Fields::of(frame)?.data;
-        let event = Object::parse(data.as_bytes())?;
+        let event = Object::parse(data.as_bytes()).ok()?;
         let real = event.object("response")?.text("id")?;
         if real != announced {
             aliases.lock().insert(announced.into(), real.as_ref().into());
