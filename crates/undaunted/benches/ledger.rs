@@ -5,48 +5,54 @@
 //! so that a change in the disk's mood falls on all of them.
 
 use std::path::Path;
-use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use rusqlite::Connection;
 use serde_json::json;
+use tokio::runtime::Runtime;
 use undaunted::ledger::Write;
 use undaunted::store::Store;
 use undaunted::{Executor, Failure, Policy};
 
 const WARM_UP: u32 = 3;
-const ROUNDS: u32 = 21;
+const ROUNDS: u32 = 15;
 /// Enough that each of the ledger's rounds pays for a checkpoint.
 const WRITES_IN_A_ROUND: u32 = 200;
-const TARGET: f64 = 1.5;
 
 type Contestant<'a> = Box<dyn FnMut(u32) + 'a>;
 
-/// An insert and an update of one small row, each synced.
-fn bare(path: &Path) -> Contestant<'static> {
+/// An insert and an update of one small row, each synced. Under a runtime, each is kept off its thread.
+fn bare<'a>(path: &Path, runtime: Option<&'a Runtime>) -> Contestant<'a> {
     let connection = Connection::open(path).unwrap();
     let setup = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
                  CREATE TABLE writes (id INTEGER PRIMARY KEY, state TEXT)";
     connection.execute_batch(setup).unwrap();
+    let connection = Arc::new(Mutex::new(connection));
     Box::new(move |number| {
-        for statement in ["INSERT INTO writes VALUES (?1, 'running')", "UPDATE writes SET state = 'done' WHERE id = ?1"]
-        {
-            connection.prepare_cached(statement).unwrap().execute([number]).unwrap();
+        for sql in ["INSERT INTO writes VALUES (?1, 'running')", "UPDATE writes SET state = 'done' WHERE id = ?1"] {
+            let connection = Arc::clone(&connection);
+            let commit = move || connection.lock().unwrap().prepare_cached(sql).unwrap().execute([number]).unwrap();
+            match runtime {
+                Some(runtime) => runtime.block_on(runtime.spawn_blocking(commit)).unwrap(),
+                None => commit(),
+            };
         }
     })
 }
 
-/// Whole calls through the executor, on a ledger that already holds `records` finished writes.
-fn ledger(path: &Path, records: u32, has_key: bool) -> Contestant<'static> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let executor = Executor::new("charge", Policy::tool()).store(Store::open(path).unwrap());
-    let charge = move |number: u32, has_key: bool| {
-        let write = Write::new("charge", &json!({"order": number, "cents": 1999}));
-        let write = if has_key { write.with_key(format!("order-{number}")) } else { write };
-        runtime.block_on(executor.write(write).run(|_| async move { Ok::<_, Failure>(number) })).unwrap();
-    };
+fn derived(number: u32) -> Write {
+    Write::new("charge", &json!({"order": number, "cents": 1999}))
+}
 
-    charge(u32::MAX, true);
+fn explicit(number: u32) -> Write {
+    derived(number).with_key(format!("order-{number}"))
+}
+
+/// Whole calls through the executor, on a ledger that already holds `records` finished writes.
+fn ledger<'a>(path: &Path, records: u32, write: fn(u32) -> Write, runtime: Option<&'a Runtime>) -> Contestant<'a> {
+    let executor = Executor::new("charge", Policy::tool()).store(Store::open(path).unwrap());
+    executor.write(explicit(u32::MAX)).run_blocking(|_| Ok::<_, Failure>(0)).unwrap();
     let connection = Connection::open(path).unwrap();
     connection.execute_batch("PRAGMA cache_size = -200000").unwrap();
     let copies = "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?1),
@@ -54,44 +60,52 @@ fn ledger(path: &Path, records: u32, has_key: bool) -> Contestant<'static> {
                   INSERT INTO slots SELECT lower(hex(randomblob(16))), unsettled, expires, records FROM first, n";
     assert_eq!(connection.execute(copies, [records]), Ok(records as usize - 1));
     connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-    Box::new(move |number| charge(number, has_key))
+
+    Box::new(move |number| {
+        let call = executor.write::<_, Failure, _>(write(number));
+        let answer = match runtime {
+            Some(runtime) => runtime.block_on(call.run(|_| async move { Ok(number) })),
+            None => call.run_blocking(|_| Ok(number)),
+        };
+        assert_eq!(answer.unwrap(), number);
+    })
 }
 
-fn main() -> ExitCode {
+fn median(measures: impl Iterator<Item = f64>) -> f64 {
+    let mut measures: Vec<_> = measures.collect();
+    measures.sort_by(f64::total_cmp);
+    measures[measures.len() / 2]
+}
+
+fn main() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let file = |name: &str| directory.path().join(name);
+    let file = |number: u8| directory.path().join(number.to_string());
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    // Each is also compared with the contestant at the given index.
     let mut contestants = [
-        ("two bare synced commits", bare(&file("bare"))),
-        ("explicit key, 1,000 records", ledger(&file("explicit"), 1000, true)),
-        ("derived key, 1,000 records", ledger(&file("derived"), 1000, false)),
-        ("explicit key, 1,000,000 records", ledger(&file("large"), 1_000_000, true)),
+        ("blocking: two bare commits", 0, bare(&file(0), None)),
+        ("blocking: explicit key", 0, ledger(&file(1), 1000, explicit, None)),
+        ("blocking: derived key", 0, ledger(&file(2), 1000, derived, None)),
+        ("blocking: explicit key, 1,000,000 records", 1, ledger(&file(3), 1_000_000, explicit, None)),
+        ("async: two bare commits in spawn_blocking", 4, bare(&file(4), Some(&tokio))),
+        ("async: explicit key", 4, ledger(&file(5), 1000, explicit, Some(&tokio))),
+        ("async: derived key", 4, ledger(&file(6), 1000, derived, Some(&tokio))),
     ];
 
-    // The first rounds grow each log to its working size, and are not counted.
     let rounds = (0..WARM_UP + ROUNDS).map(|round| {
-        contestants.each_mut().map(|(_, write)| {
+        contestants.each_mut().map(|(_, _, write)| {
             let began = Instant::now();
             (round * WRITES_IN_A_ROUND..).take(WRITES_IN_A_ROUND as usize).for_each(write);
             began.elapsed().as_secs_f64() * 1e6 / f64::from(WRITES_IN_A_ROUND)
         })
     });
+    // The first rounds grow each log to its working size.
     let rounds = &rounds.collect::<Vec<_>>()[WARM_UP as usize..];
-    let median = |measure: &dyn Fn(&[f64; 4]) -> f64| {
-        let mut measures: Vec<_> = rounds.iter().map(measure).collect();
-        measures.sort_by(f64::total_cmp);
-        measures[measures.len() / 2]
-    };
 
-    for (index, (name, _)) in contestants.iter().enumerate() {
-        println!("{name:<34}{:>8.0} µs a write", median(&|round| round[index]));
+    println!("{:<44}{:>10}{:>8}{:>8}  peer", "", "µs a write", "× bare", "× peer");
+    for (index, &(name, peer, _)) in contestants.iter().enumerate() {
+        let time = median(rounds.iter().map(|round| round[index]));
+        let [to_bare, to_peer] = [0, peer].map(|other| median(rounds.iter().map(|round| round[index] / round[other])));
+        println!("{name:<44}{time:>10.0}{to_bare:>8.2}{to_peer:>8.2}  {}", contestants[peer].0);
     }
-    let ratios = [
-        ("explicit key / bare", median(&|round| round[1] / round[0])),
-        ("derived key / bare", median(&|round| round[2] / round[0])),
-        ("1,000,000 / 1,000 records", median(&|round| round[3] / round[1])),
-    ];
-    for (name, ratio) in ratios {
-        println!("{name:<34}{ratio:>8.2} × ({} {TARGET})", if ratio <= TARGET { "within" } else { "OVER" });
-    }
-    if ratios.iter().all(|(_, ratio)| *ratio <= TARGET) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

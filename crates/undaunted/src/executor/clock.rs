@@ -23,6 +23,9 @@ impl Machine for Recovery {
 }
 
 pub(super) trait Clock {
+    /// Whether the call has its thread to itself.
+    const BLOCKS: bool = false;
+
     fn now(&self) -> Instant;
 
     fn sleep_until(&self, at: Instant) -> impl Future<Output = ()>;
@@ -88,6 +91,8 @@ pub(super) struct Parking {
 }
 
 impl Clock for Parking {
+    const BLOCKS: bool = true;
+
     fn now(&self) -> Instant {
         Instant::now()
     }

@@ -50,6 +50,15 @@ impl Location {
         matches!(self, Self::Default(Some(path)) if matches!(path.try_exists(), Ok(false)))
     }
 
+    /// How many updates it can usefully have under way. A file takes one at a time.
+    pub(super) fn concurrency(&self) -> usize {
+        match self {
+            #[cfg(feature = "redis")]
+            Self::Redis(_) => super::redis::CONNECTIONS,
+            _ => 1,
+        }
+    }
+
     pub(super) fn open(&self) -> Result<Box<dyn Backend>, Fault> {
         match self {
             Self::Memory => Ok(Box::new(Memory::default())),

@@ -26,13 +26,13 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn new(location: Location) -> Self {
         Self {
+            workers: Workers::new(location.concurrency()),
             location,
             seats: Seats::default(),
             pid: std::process::id(),
             name: uuid::Uuid::new_v4().simple().to_string(),
             backend: OnceLock::new(),
             opening: Mutex::default(),
-            workers: Workers::default(),
             claims: AtomicU32::new(0),
         }
     }

@@ -55,6 +55,11 @@ impl Ticket {
         self.seat.session.spawn(&self.slot, job);
     }
 
+    /// Whether work on this key may be done straight away, without overtaking any.
+    pub(crate) fn is_next(&self) -> bool {
+        self.seat.session.workers.is_idle(&self.slot)
+    }
+
     pub(crate) fn claim(&self) -> Result<Claim, StoreError> {
         let session = &self.seat.session;
         session.before_claim()?;

@@ -10,13 +10,11 @@ use std::time::Duration;
 
 use super::lock;
 
-const LANES: usize = 8;
 const MAX_IDLE: Duration = Duration::from_secs(2);
 
 type Job = Box<dyn FnOnce() + Send>;
 
-#[derive(Default)]
-pub(super) struct Workers([Arc<Lane>; LANES]);
+pub(super) struct Workers(Vec<Arc<Lane>>);
 
 #[derive(Default)]
 struct Lane {
@@ -28,13 +26,28 @@ struct Lane {
 struct Queue {
     jobs: VecDeque<Job>,
     has_thread: bool,
+    is_working: bool,
 }
 
 impl Workers {
-    pub(super) fn spawn(&self, slot: &str, job: Job) {
+    pub(super) fn new(lanes: usize) -> Self {
+        Self(std::iter::repeat_with(Arc::default).take(lanes).collect())
+    }
+
+    fn lane(&self, slot: &str) -> &Arc<Lane> {
         let mut hasher = DefaultHasher::new();
         slot.hash(&mut hasher);
-        self.0[hasher.finish() as usize % LANES].push(job);
+        &self.0[hasher.finish() as usize % self.0.len()]
+    }
+
+    pub(super) fn spawn(&self, slot: &str, job: Job) {
+        self.lane(slot).push(job);
+    }
+
+    /// Whether every job that has been given for this slot is done.
+    pub(super) fn is_idle(&self, slot: &str) -> bool {
+        let queue = lock(&self.lane(slot).queue);
+        queue.jobs.is_empty() && !queue.is_working
     }
 
     /// Waits for the jobs that have been given so far.
@@ -68,10 +81,12 @@ impl Lane {
     }
 
     fn next_job(&self) -> Option<Job> {
-        let waited = self.arrival.wait_timeout_while(lock(&self.queue), MAX_IDLE, |queue| queue.jobs.is_empty());
+        let mut queue = lock(&self.queue);
+        queue.is_working = false;
+        let waited = self.arrival.wait_timeout_while(queue, MAX_IDLE, |queue| queue.jobs.is_empty());
         let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let job = queue.jobs.pop_front();
-        queue.has_thread = job.is_some();
+        (queue.has_thread, queue.is_working) = (job.is_some(), job.is_some());
         job
     }
 }

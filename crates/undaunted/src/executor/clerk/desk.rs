@@ -42,7 +42,7 @@ impl Desk {
         lock(&self.lease).take()
     }
 
-    pub(super) fn start(self: &Arc<Self>, duty: Duty) {
+    pub(super) fn start(self: &Arc<Self>, duty: Duty, may_block: bool) {
         if let Duty::Record(None) = duty {
             // The caller is freed at once, however slow the store.
             drop(self.take_lease());
@@ -50,7 +50,7 @@ impl Desk {
             return;
         }
         let desk = Arc::clone(self);
-        self.ticket.spawn(move || {
+        let job = move || {
             let unrecorded = |error: StoreError| Reply::Refused(Refusal::Unrecorded { cause: error.to_string() });
             let reply = desk.perform(duty).unwrap_or_else(unrecorded);
             let waker = {
@@ -61,7 +61,8 @@ impl Desk {
             if let Some(waker) = waker {
                 waker.wake();
             }
-        });
+        };
+        if may_block && self.ticket.is_next() { job() } else { self.ticket.spawn(job) }
     }
 
     pub(super) fn take_reply(&self, waker: &Waker) -> Option<Reply> {

@@ -52,6 +52,8 @@ pub struct Clerk {
     now: Instant,
     is_at_store: bool,
     has_left: bool,
+    /// Its driver blocks anyway, so handing the store's work to another thread would only cost time.
+    pub(super) may_block: bool,
 }
 
 impl Clerk {
@@ -60,7 +62,15 @@ impl Clerk {
         let now = recovery.started();
         let machine = WriteRecovery::new(recovery);
         write.receiver = machine.receiver();
-        Self { machine, grace: write.grace, desk: Desk::new(store, write), now, is_at_store: false, has_left: false }
+        Self {
+            machine,
+            grace: write.grace,
+            desk: Desk::new(store, write),
+            now,
+            is_at_store: false,
+            has_left: false,
+            may_block: false,
+        }
     }
 
     /// Asks for [`Step::Verify`] whenever the write's outcome is unknown.
@@ -85,7 +95,7 @@ impl Clerk {
             match self.machine.poll(now, waker) {
                 Next::Duty(duty) => {
                     self.is_at_store = true;
-                    self.desk.start(duty);
+                    self.desk.start(duty, self.may_block);
                 }
                 Next::Step(step) => {
                     if matches!(step, Step::Finish(_)) {

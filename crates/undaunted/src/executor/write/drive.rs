@@ -15,9 +15,9 @@ use crate::recovery::{Attempt, Step};
 use crate::time::{after, earlier};
 
 impl<T: Serialize + DeserializeOwned, E: Display> WriteCall<'_, T, E> {
-    pub(super) async fn drive<F>(
+    pub(super) async fn drive<C: Clock, F>(
         self,
-        clock: &impl Clock,
+        clock: &C,
         mut operation: impl FnMut(Attempt, Option<Late>) -> F,
     ) -> Result<T, Error<E>>
     where
@@ -26,6 +26,7 @@ impl<T: Serialize + DeserializeOwned, E: Display> WriteCall<'_, T, E> {
         let Self { mut call, write, mut verify } = self;
         let store = call.executor.store.clone().unwrap_or_default();
         let mut clerk = Clerk::new(call.begin(clock.now()), &store, write);
+        clerk.may_block = C::BLOCKS;
         if verify.is_some() {
             clerk = clerk.with_verify();
         }

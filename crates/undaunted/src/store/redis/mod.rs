@@ -20,7 +20,7 @@ const UNSETTLED_KEY: &str = "undaunted:{ledger}:unsettled";
 
 /// Each lost race is another process's progress, so only an extreme crowd on one key gets this far.
 const MAX_RACES: usize = 1000;
-const MAX_IDLE_CONNECTIONS: usize = 8;
+pub(super) const CONNECTIONS: usize = 8;
 
 static READ: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("read.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
@@ -53,7 +53,7 @@ impl Redis {
 
     fn recycle(&self, connection: Connection) {
         let mut idle = lock(&self.idle);
-        if idle.len() < MAX_IDLE_CONNECTIONS {
+        if idle.len() < CONNECTIONS {
             idle.push(connection);
         }
     }
