@@ -87,6 +87,19 @@ async fn a_write_waits_for_its_record_without_blocking_the_runtime() {
 }
 
 #[tokio::test]
+async fn writes_queued_behind_a_locked_file_are_refused_without_each_waiting_for_it() {
+    let (bank, ledger) = (Bank::default(), Ledger::sqlite());
+    let rival = Connection::open(&ledger.location).unwrap();
+    rival.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let executor = ledger.executor();
+    let (first, second) = tokio::join!(biased; bank.pay(&executor, keyed()), bank.pay(&executor, derived()));
+    assert!(first.unwrap_err().to_string().contains("locked"));
+    assert!(second.unwrap_err().to_string().contains("not keeping up"));
+    assert_eq!(bank.count(), 0);
+}
+
+#[tokio::test]
 async fn a_damaged_record_stops_its_write() {
     let (bank, ledger) = (Bank::default(), Ledger::sqlite());
     bank.pay(&ledger.executor(), keyed()).await.unwrap();

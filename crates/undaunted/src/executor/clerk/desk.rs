@@ -2,11 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
+use std::time::{Duration, Instant};
 
 use crate::ledger::{Ending, Refusal, Write};
 use crate::recovery::write::{Duty, Reply};
 use crate::store::ticket::{Claim, Lease, Ticket};
 use crate::store::{Store, StoreError, lock};
+
+/// Behind a stuck store, each call in the queue would otherwise wait out a timeout of its own in turn.
+const MAX_QUEUED: Duration = Duration::from_secs(8);
 
 pub(super) struct Desk {
     ticket: Ticket,
@@ -49,10 +53,14 @@ impl Desk {
             lock(&self.tray).reply = Some(Reply::Recorded);
             return;
         }
-        let desk = Arc::clone(self);
+        let (desk, queued) = (Arc::clone(self), Instant::now());
         let job = move || {
-            let unrecorded = |error: StoreError| Reply::Refused(Refusal::Unrecorded { cause: error.to_string() });
-            let reply = desk.perform(duty).unwrap_or_else(unrecorded);
+            let reply = if queued.elapsed() > MAX_QUEUED && !matches!(duty, Duty::Record(_)) {
+                Err(format!("the ledger at {} is not keeping up", desk.ticket.store()))
+            } else {
+                desk.perform(duty).map_err(|error| error.to_string())
+            };
+            let reply = reply.unwrap_or_else(|cause| Reply::Refused(Refusal::Unrecorded { cause }));
             let waker = {
                 let mut tray = lock(&desk.tray);
                 tray.reply = Some(reply);
