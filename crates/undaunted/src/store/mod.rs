@@ -56,9 +56,14 @@ impl Store {
     /// Opens a SQLite file, creating it if need be, or names a server by a `redis://` or `rediss://`
     /// URL. A server is not contacted until it is needed.
     pub fn open(path_or_url: impl AsRef<OsStr>) -> Result<Self, StoreError> {
-        let store = Self::at(Location::parse(path_or_url.as_ref())?);
+        let store = Self::lazy(path_or_url)?;
         store.session().backend()?;
         Ok(store)
+    }
+
+    /// As [`open`](Self::open), but without blocking: a file is not touched until it is needed.
+    pub fn lazy(path_or_url: impl AsRef<OsStr>) -> Result<Self, StoreError> {
+        Location::parse(path_or_url.as_ref()).map(Self::at)
     }
 
     /// A ledger that ends with the process, and so protects nothing across a crash. For tests.

@@ -45,6 +45,17 @@ fn a_place_that_cannot_hold_a_file_is_named_in_the_error() {
     assert!(Store::open(&path).unwrap_err().to_string().contains(path.to_str().unwrap()));
 }
 
+#[tokio::test]
+async fn a_store_that_cannot_be_opened_refuses_writes_until_it_is_mended() {
+    let obstacle = tempfile::tempdir().unwrap();
+    let path = obstacle.path().join("ledger.db");
+    fs::create_dir(&path).unwrap();
+    let (bank, executor) = (Bank::default(), Ledger::memory().executor().store(Store::lazy(&path).unwrap()));
+    assert!(matches!(bank.pay(&executor, keyed()).await.unwrap_err().refusal(), Some(Refusal::Unrecorded { .. })));
+    fs::remove_dir(&path).unwrap();
+    assert_eq!(bank.pay(&executor, keyed()).await.unwrap(), "receipt 1");
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn only_the_owner_can_read_a_ledger_and_it_holds_no_scope_or_secret() {
