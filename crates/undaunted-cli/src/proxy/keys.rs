@@ -87,9 +87,9 @@ fn name_of(parameter: &str) -> &str {
     parameter.split_once('=').map_or(parameter, |(name, _)| name)
 }
 
-/// A hash that tells credentials apart without revealing them, and is the same in every process.
+/// A hash, in hexadecimal, that tells credentials apart without revealing them. Every process agrees on it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Fingerprint([u8; 32]);
+pub(super) struct Fingerprint([u8; 64]);
 
 impl Fingerprint {
     pub(super) fn of(headers: &HeaderMap, query: Option<&str>, is_counted: impl Fn(&HeaderName) -> bool) -> Self {
@@ -101,14 +101,12 @@ impl Fingerprint {
     pub(super) fn of_secrets(mut secrets: Vec<&[u8]>) -> Self {
         secrets.sort_unstable();
         let hash = secrets.iter().fold(Sha256::new(), |hash, secret| hash.chain_update(secret).chain_update(b"\n"));
-        Self(hash.finalize().into())
+        let hash = hash.finalize();
+        let digit = |index: usize| if index.is_multiple_of(2) { hash[index / 2] >> 4 } else { hash[index / 2] & 15 };
+        Self(std::array::from_fn(|index| b"0123456789abcdef"[usize::from(digit(index))]))
     }
 
-    /// The hash in hexadecimal.
-    pub(super) fn digits(self) -> impl Iterator<Item = char> {
-        self.0
-            .into_iter()
-            .flat_map(|byte| [byte >> 4, byte & 15])
-            .filter_map(|digit| char::from_digit(digit.into(), 16))
+    pub(super) fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).expect("hexadecimal digits are text")
     }
 }

@@ -1,5 +1,6 @@
 //! The JSON Lines file of reports.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -20,7 +21,7 @@ pub(super) struct ReportFile {
 struct Line<'a> {
     time: jiff::Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<String>,
+    model: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     compacted: bool,
     #[serde(flatten)]
@@ -37,7 +38,7 @@ impl ReportFile {
     /// Adds a line in one write, so that lines from several threads or processes do not mix. A full disk fails
     /// no call, and is logged once.
     pub(super) fn append(&self, report: &Report, model: Option<&str>, compacted: bool) {
-        let model = model.map(|model| printable(model).collect());
+        let model = model.map(printable);
         let line = serde_json::to_string(&Line { time: jiff::Timestamp::now(), model, compacted, report });
         let written =
             line.map_err(std::io::Error::from).and_then(|line| (&self.file).write_all((line + "\n").as_bytes()));

@@ -29,6 +29,8 @@ pub(super) struct Upstream {
     authority: Authority,
     host: HeaderValue,
     own_key: Option<(HeaderName, HeaderValue)>,
+    /// Set unless this target is sent the caller's key.
+    fixed_fingerprint: Option<Fingerprint>,
 }
 
 impl Upstream {
@@ -40,10 +42,13 @@ impl Upstream {
             keys::header_for(route.dialect, key.expose())
                 .ok_or_else(|| miette!("the key of target `{}` cannot be sent in a header", config.name))
         });
+        let is_home = route.targets[0].url.origin() == config.url.origin();
+        let secrets = Vec::from_iter(config.api_key.as_ref().map(|key| key.expose().as_bytes()));
         Ok(Self {
+            fixed_fingerprint: (own_key.is_some() || !is_home).then(|| Fingerprint::of_secrets(secrets)),
             label: config.name.as_str().try_into().into_diagnostic()?,
             origin: config.url.origin().ascii_serialization(),
-            is_home: route.targets[0].url.origin() == config.url.origin(),
+            is_home,
             is_fallback: index > 0,
             dialect: route.dialect,
             scheme: config.url.scheme().parse().into_diagnostic().wrap_err_with(bad_url)?,
@@ -70,25 +75,10 @@ impl Upstream {
     /// There is a gate for each origin, model and key, so that one account's rate limit or one model's outage holds
     /// up nobody else. The name is the same in every process, and holds no key.
     pub(super) fn gate_name(&self, inbound: &Inbound) -> String {
-        let mut name = String::with_capacity(128);
-        name.extend([self.origin.as_str(), " "]);
-        if let Some(model) = self.model(inbound) {
-            name.extend(printable(model).chain([' ']));
-        }
-        name.push('#');
-        name.extend(self.fingerprint(inbound).digits().take(16));
-        name
-    }
-
-    /// Tells apart the credentials that this target is sent.
-    fn fingerprint(&self, inbound: &Inbound) -> Fingerprint {
-        match &self.own_key {
-            Some((_, key)) => Fingerprint::of_secrets(vec![key.as_bytes()]),
-            None if self.is_home => {
-                Fingerprint::of(&inbound.headers, inbound.query.as_deref(), |name| KEY_HEADERS.contains(name))
-            }
-            None => Fingerprint::of_secrets(Vec::new()),
-        }
+        let callers = || Fingerprint::of(&inbound.headers, inbound.query.as_deref(), |name| KEY_HEADERS.contains(name));
+        let key = self.fixed_fingerprint.unwrap_or_else(callers);
+        let model = self.model(inbound).map(printable).unwrap_or_default();
+        [&self.origin, " ", &model, "#", &key.as_str()[..16]].concat()
     }
 
     pub(super) fn request(&self, inbound: &Inbound) -> Result<Request<Full<Bytes>>, Failure> {

@@ -28,11 +28,10 @@ pub(super) fn write(route: &Route, inbound: &Inbound) -> Result<Write, Problem> 
     };
     let parsed =
         (inbound.body.len() <= MAX_PARSED).then(|| serde_json::from_slice::<Value>(&inbound.body).ok()).flatten();
-    let body =
-        parsed.unwrap_or_else(|| String::from_iter(Fingerprint::of_secrets(vec![&inbound.body]).digits()).into());
+    let body = parsed.unwrap_or_else(|| Fingerprint::of_secrets(vec![&inbound.body]).as_str().into());
     let query: Vec<_> = inbound.parameters().filter(|parameter| !is_secret_parameter(parameter)).collect();
     let arguments = json!({"request": format!("{} {}", inbound.method, inbound.path), "query": query, "body": body});
-    let scope = String::from_iter(route.upstreams[0].origin.chars().chain(credential(inbound).digits()));
+    let scope = [&route.upstreams[0].origin, credential(inbound).as_str()].concat();
     Ok(Write::new(route.config.name.as_str(), &arguments).with_key(key).with_scope(scope))
 }
 

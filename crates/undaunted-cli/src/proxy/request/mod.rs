@@ -5,6 +5,7 @@ mod intake;
 pub(super) mod json;
 mod state;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -170,6 +171,7 @@ impl Inbound {
 }
 
 /// A model's name as it may appear in a log line. Clients choose it, so it may be anything.
-pub(super) fn printable(model: &str) -> impl Iterator<Item = char> {
-    model.chars().take(200).map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter })
+pub(super) fn printable(model: &str) -> Cow<'_, str> {
+    let model = &model[..model.floor_char_boundary(200)];
+    if model.contains(char::is_control) { model.escape_debug().collect() } else { model.into() }
 }
