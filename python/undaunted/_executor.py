@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,6 +14,7 @@ from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
 from undaunted._policy import Policy, seconds
 from undaunted._report import Retry
+from undaunted._wrappers import Form, conform
 
 Tool: TypeAlias = tuple[str, Callable[..., Any]]
 
@@ -67,10 +66,7 @@ class ResilientToolExecutor:
         async def attempt_tool(attempt: Attempt) -> Any:
             outcome.attempts = attempt.number
             outcome.tool_used, function = tools[attempt.target_index]
-            if inspect.iscoroutinefunction(function):
-                return await function(**kwargs)
-            value = await asyncio.to_thread(function, **kwargs)
-            return await value if inspect.isawaitable(value) else value
+            return await function(**kwargs)
 
         def note(retry: Retry) -> None:
             outcome.errors.append(_message(retry.target, retry.error))
@@ -130,6 +126,6 @@ def _message(tool: str, error: Exception) -> str:
 
 def _checked(tool: Tool) -> Tool:
     match tool:
-        case (str(), function) if callable(function):
-            return tool
+        case (str() as name, function) if callable(function):
+            return name, conform(function, Form(is_async=True, is_stream=False))
     raise TypeError(f"a tool must be a (name, function) pair, not {tool!r}")

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import AsyncGenerator, Generator
 from contextlib import aclosing
 from functools import wraps
+from types import CoroutineType
 from typing import Any, NamedTuple
 
 from undaunted._operation import Function, Operation, latest_call
@@ -54,9 +55,13 @@ def wrap(operation: Operation, form: Form) -> Function:
     def function(*args: Any, **kwargs: Any) -> Any:
         call, send = start(args, kwargs)
         try:
-            return call.run(send)
+            value = call.run(send)
         finally:
             latest_call.set(call)
+        if type(value) is CoroutineType:
+            value.close()
+            raise TypeError(f"`{operation.plan.name}` returned a coroutine, which would run unprotected: use async def")
+        return value
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         call, send = start(args, kwargs)

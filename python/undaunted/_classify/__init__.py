@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from undaunted._classify import connection, response
 from undaunted._classify.lineage import causes, look_up
-from undaunted._errors import NotApplied, ToolCallError
+from undaunted._errors import NotApplied, ToolCallError, Unavailable, WriteRefused
 from undaunted._failure import Failure
 
-_INTERRUPTS = {"langgraph.GraphBubbleUp": True}
+_INTERRUPTS = {"langgraph.GraphBubbleUp": True, "undaunted.Paused": True}
 
 # Errors that say what they are by their class alone.
 _BY_CLASS = {
@@ -41,9 +41,13 @@ def passes_through(error: BaseException) -> bool:
 def classify(error: BaseException) -> Failure:
     """Classifies an exception by itself and its causes. One that nothing recognises is `other`, and not retried."""
     for cause in causes(error):
-        if failure := _stated(cause) or response.read(cause) or connection.read(cause) or _by_class(cause):
+        if failure := _stated(cause) or _met(cause) or _by_class(cause):
             return failure
     return Failure("other", reason=type(error).__name__)
+
+
+def _met(error: BaseException) -> Failure | None:
+    return connection.read(error) or response.read(error)
 
 
 def _stated(error: BaseException) -> Failure | None:
@@ -51,6 +55,11 @@ def _stated(error: BaseException) -> Failure | None:
         cause = error.__cause__
         failure = classify(cause) if cause else Failure("server_error", reason="the write was not applied")
         return replace(failure, delivery="not_sent", circumstance="not_applied")
+    if isinstance(error, WriteRefused):
+        # Its cause may be transient, but an outer call must not take that as leave to try again.
+        return Failure("other", reason="the ledger refused a write")
+    if isinstance(error, Unavailable):
+        return Failure("overloaded", delivery="not_sent", reason="a gate held the call back")
     if isinstance(error, ToolCallError):
         if not error.retryable:
             return Failure("invalid_request", reason="the tool says that a retry would not help")
@@ -76,5 +85,5 @@ def _by_class(error: BaseException) -> Failure | None:
     if failure is None or error.__cause__ is None:
         return failure
     # A framework's wrapper knows less than the SDK's error inside it.
-    inner = next(filter(None, (response.read(cause) or connection.read(cause) for cause in causes(error))), None)
+    inner = next(filter(None, map(_met, causes(error))), None)
     return inner or failure

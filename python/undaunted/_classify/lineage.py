@@ -35,7 +35,9 @@ def wrapped(error: BaseException) -> BaseException | None:
     """Its `__cause__`, or an exception that it was given to carry."""
     if error.__cause__ is not None:
         return error.__cause__
-    carried = (attribute(error, "reason"), *error.args)
+    # urllib has it as the `reason`, and botocore among its `kwargs`.
+    named = attribute(error, "kwargs")
+    carried = (attribute(error, "reason"), *error.args, named.get("error") if isinstance(named, dict) else None)
     return next((link for link in carried if isinstance(link, BaseException)), None)
 
 

@@ -10,14 +10,14 @@ import json
 import logging
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
 from undaunted import _native, _testing
 from undaunted._classify import passes_through
 from undaunted._driver.attempt import Attempt, Expired, timeout_error
-from undaunted._driver.failing import error_of
+from undaunted._driver.failing import error_of, report_of
 from undaunted._driver.hooks import GIVE_UP, RETRY, Hooks, Rejected
 from undaunted._driver.plan import Plan
 from undaunted._driver.write import Happened, Write, error_text
@@ -117,12 +117,19 @@ class Course:
             self.machine.time_out()
         elif isinstance(error, Exception) and not passes_through(error):
             self._latest = self._errors[attempt.target_index] = error
-            self.machine.fail(to_json(self.hooks.judge(error)), error_text(error) if self.write else "")
+            self.machine.fail(to_json(self.judge(error)), error_text(error) if self.write else "")
         elif isinstance(error, Exception) and self.write is not None:
             self.machine.suspend(self.write.call_id)
             self._ending = End(error=error)
         else:
             raise error
+
+    def judge(self, error: Exception) -> Failure:
+        failure, inner = self.hooks.judge(error), report_of(error)
+        if failure.circumstance == "not_applied" and inner and inner.operation != self.plan.name:
+            # A write inside this one vouches only for itself.
+            return replace(failure, delivery="unknown", circumstance=None)
+        return failure
 
     def leave(self) -> None:
         """The caller has gone, or an interrupt is passing through."""

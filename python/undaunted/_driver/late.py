@@ -19,6 +19,6 @@ def record(course: Course, late: _native.Late, result: Callable[[], Any]) -> Non
         late.succeed(course.write.result_text(result()))
     except BaseException as error:
         if isinstance(error, Exception) and not passes_through(error):
-            late.fail(to_json(course.hooks.judge(error)), error_text(error))
+            late.fail(to_json(course.judge(error)), error_text(error))
     finally:
         late.give_up()
