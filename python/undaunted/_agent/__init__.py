@@ -1,0 +1,1 @@
+"""What the integrations with agent frameworks have in common. Nothing here imports a framework."""

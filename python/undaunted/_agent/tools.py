@@ -1,0 +1,122 @@
+"""How an agent's tools are called: which are safe, and what a write needs to be recorded."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any, Literal
+
+from undaunted import Policy, Report
+from undaunted._driver import Attempt, Hooks, Plan, Target, Write
+from undaunted._driver.course import write_key
+from undaunted._policy import Duration
+from undaunted._stores import Location
+
+# MCP's annotations, as the wire and as its Python SDK spell them.
+_SAFE_HINTS = ("readOnlyHint", "idempotentHint", "read_only_hint", "idempotent_hint")
+
+PerTool = Mapping[str, Callable[[dict[str, Any]], Any]]
+
+
+def name_of(tool: object) -> str:
+    name = tool if isinstance(tool, str) else getattr(tool, "name", None) or getattr(tool, "__name__", None)
+    if not isinstance(name, str):
+        raise TypeError(f"expected a tool or its name, not {tool!r}")
+    return name
+
+
+@contextmanager
+def running(attempt: Attempt) -> Iterator[None]:
+    """Lets the tool read its write's key with `current_key()`."""
+    token = write_key.set(attempt.key)
+    try:
+        yield
+    finally:
+        write_key.reset(token)
+
+
+class Names:
+    """A selection of tools, given as tools, names or glob patterns."""
+
+    def __init__(self, tools: Iterable[object] | str) -> None:
+        self._patterns = [tools] if isinstance(tools, str) else [name_of(tool) for tool in tools]
+
+    def __contains__(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self._patterns)
+
+
+@dataclass
+class ToolRules:
+    """What the user has declared about an agent's tools."""
+
+    policy: Policy
+    safe: Names
+    single_request: Names
+    deduplicated: Names
+    key: PerTool
+    verify: PerTool
+    store: Location | None
+    unknown_hold: Duration | None
+    _warned: set[str] = field(default_factory=set)
+
+    def is_safe(self, name: str, annotations: Mapping[str, Any]) -> bool:
+        if name in self.safe:
+            return True
+        return not self._is_declared_write(name) and any(annotations.get(hint) is True for hint in _SAFE_HINTS)
+
+    def plan(self, name: str, targets: list[Target], *, safe: bool) -> Plan:
+        if safe:
+            return Plan(name, self.policy, targets)
+        effect: Literal["single_request", "write"] = "single_request" if name in self.single_request else "write"
+        return Plan(name, self.policy, targets, effect=effect, deduplicated=name in self.deduplicated)
+
+    def write(
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        *,
+        scope: str,
+        call_id: str | None,
+        encode: Callable[[Any], str],
+        decode: Callable[[str], Any],
+    ) -> Write:
+        return Write(
+            name,
+            arguments,
+            key=str(self.key[name](arguments)) if name in self.key else None,
+            scope=scope,
+            call_id=call_id,
+            store=self.store,
+            verify=partial(self.verify[name], arguments) if name in self.verify else None,
+            encode=encode,
+            decode=decode,
+            unknown_hold=self.unknown_hold,
+        )
+
+    def warning(self, hooks: Hooks) -> Hooks:
+        """`hooks`, which also say how to declare a tool safe, the first time that being a write costs it a retry."""
+
+        def on_report(report: Report) -> Any:
+            self._warn_if_undeclared(report)
+            return hooks.on_report(report) if hooks.on_report else None
+
+        return replace(hooks, on_report=on_report)
+
+    def _warn_if_undeclared(self, report: Report) -> None:
+        name = report.operation
+        declared = self._is_declared_write(name)
+        transient = any(attempt.failure and attempt.failure.action == "retry" for attempt in report.attempts)
+        if report.outcome == "unknown" and transient and not declared and name not in self._warned:
+            self._warned.add(name)
+            warnings.warn(
+                f"{name} was not retried, because a tool counts as a write unless declared otherwise. "
+                f"If repeating it is harmless, pass safe=[{name!r}]",
+                stacklevel=1,
+            )
+
+    def _is_declared_write(self, name: str) -> bool:
+        return any(name in names for names in (self.single_request, self.deduplicated, self.key, self.verify))

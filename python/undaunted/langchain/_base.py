@@ -1,0 +1,66 @@
+"""What all our middleware shares."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
+
+T = TypeVar("T")
+
+Request = ModelRequest[Any]
+Response = ModelResponse[Any]
+ModelHandler = Callable[[Request], Response]
+AsyncModelHandler = Callable[[Request], Awaitable[Response]]
+ToolResult = ToolMessage | Command[Any]
+ToolHandler = Callable[[ToolCallRequest], ToolResult]
+AsyncToolHandler = Callable[[ToolCallRequest], Awaitable[ToolResult]]
+
+_instances = itertools.count(1)
+
+
+class Middleware(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Middleware of which one agent may have several instances."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tools = []
+        self._number = next(_instances)
+
+    @property
+    def name(self) -> str:
+        """`create_agent` refuses two of one name.
+
+        A subclass keeps its plain name: it may add graph nodes, which checkpoints know by that name.
+        """
+        ours = type(self).__module__.startswith(f"{__package__}.")
+        return f"{type(self).__name__}-{self._number}" if ours else type(self).__name__
+
+
+@contextmanager
+def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def reply_in(answer: object) -> AIMessage | None:
+    """The model's message in what a handler or a model returned."""
+    message = answer.result[0] if isinstance(answer, ModelResponse) and answer.result else answer
+    return message if isinstance(message, AIMessage) else None
+
+
+def tool_error(request: ToolCallRequest, text: str) -> ToolMessage:
+    return ToolMessage(text, tool_call_id=request.tool_call["id"], name=tool_name(request), status="error")
+
+
+def tool_name(request: ToolCallRequest) -> str:
+    return request.tool.name if request.tool else request.tool_call["name"]

@@ -1,0 +1,156 @@
+"""The drop-in for LangChain's `ModelFallbackMiddleware`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from langchain.chat_models import init_chat_model
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tracers.context import register_configure_hook
+
+from undaunted import Failure, Policy, classify, report_of
+from undaunted._agent.options import RetryOn
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target, predicate
+from undaunted._policy import Duration
+from undaunted.langchain import _models
+from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in, setting
+from undaunted.langchain._stream import Watch, unrepaired
+
+GAVE_UP = "Model call failed after "
+
+
+class ModelFallbackMiddleware(Middleware):
+    """Tries each of these models once, in order, when the agent's own fails.
+
+    Takes the arguments of LangChain's class of this name. It also acts outside a `ModelRetryMiddleware`
+    whose `on_failure` would hide the error, and never once part of an answer has been streamed.
+
+    Args:
+        timeout: How long each model may take. No limit by default.
+        gate: Share what is learned about each model, and pass over one that is down.
+        **settings: Any other policy setting, such as `cooldown`.
+    """
+
+    def __init__(
+        self,
+        first_model: str | BaseChatModel,
+        *additional_models: str | BaseChatModel,
+        fallback_on: RetryOn = (Exception,),
+        timeout: Duration | None = None,
+        gate: bool = False,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        self.models = [resolve(model) for model in (first_model, *additional_models)]
+        self.fallback_on = fallback_on
+        self.gate = gate
+        self._policy = Policy.tool(max_retries=0, timeout=timeout, switch_after=0).replace(**settings)
+        predicate(fallback_on)
+
+    def wrap_model_call(self, request: Request, handler: ModelHandler) -> Response:
+        chain = _Chain(self, request)
+
+        def send(attempt: Attempt) -> Response:
+            with chain.link(attempt) as link:
+                return link.checked(handler(link.request))
+
+        return chain.call.run(send)
+
+    async def awrap_model_call(self, request: Request, handler: AsyncModelHandler) -> Response:
+        chain = _Chain(self, request)
+
+        async def send(attempt: Attempt) -> Response:
+            with chain.link(attempt) as link:
+                return link.checked(await handler(link.request))
+
+        return await chain.call.arun(send)
+
+
+def resolve(model: str | BaseChatModel) -> BaseChatModel:
+    return init_chat_model(model) if isinstance(model, str) else model
+
+
+def awaits_fallback(error: Exception) -> bool:
+    """Whether a fallback further out would try another model, if `error` were raised to it."""
+    link = _link.get()
+    return link is not None and link.would_move_on(error)
+
+
+class _Chain:
+    """One request's way through the models."""
+
+    def __init__(self, middleware: ModelFallbackMiddleware, request: Request) -> None:
+        self.request = request
+        self.models = [request.model, *middleware.models]
+        self.accepts = predicate(middleware.fallback_on)
+        self._own_error: Exception | None = None
+        targets = [_models.target(model) for model in self.models]
+        targets = targets if middleware.gate else [Target(target.name) for target in targets]
+        hooks = Hooks(classify=self._classify, on_failure=_raise_last)
+        self.call = Call(Plan("model", middleware._policy, targets), hooks)
+
+    @contextmanager
+    def link(self, attempt: Attempt) -> Iterator[_Link]:
+        index = attempt.target_index
+        try:
+            request = _models.redirected(self.request, self.models[index]) if index else self.request
+        except Exception as error:
+            self._own_error = error
+            raise
+        link = _Link(self, attempt, _models.with_stand_in(request, sdk_retries=True))
+        with link.watch.active(), setting(_link, link):
+            yield link
+
+    def _classify(self, error: Exception) -> Failure:
+        if error is self._own_error or not self.accepts(error):
+            return Failure("other", "stop")
+        failure = classify(error)
+        return replace(failure, action="retry" if failure.action == "retry" else "switch", circumstance=None)
+
+
+class _Link(BaseCallbackHandler):
+    """The attempt on one model. As a callback, it hears of errors that inner middleware goes on to hide."""
+
+    run_inline = True
+
+    def __init__(self, chain: _Chain, attempt: Attempt, request: Request) -> None:
+        self.request = request
+        self.watch = Watch(attempt)
+        self._accepts = chain.accepts
+        self._is_last = attempt.target_index == len(chain.models) - 1
+        self._outer = _link.get()
+        self._error: BaseException | None = None
+
+    def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
+        self._error = error
+
+    def on_llm_end(self, response: Any, **kwargs: Any) -> None:
+        self._error = None
+
+    def would_move_on(self, error: Exception) -> bool:
+        if not self._is_last and not self.watch.shown and self._accepts(error):
+            return True
+        return self._outer is not None and self._outer.would_move_on(error)
+
+    def checked(self, response: Response) -> Response:
+        """Raises the error behind the apology that LangChain's own `ModelRetryMiddleware` returns."""
+        message = reply_in(response)
+        apology = message is not None and message.text.startswith(GAVE_UP)
+        if apology and isinstance(self._error, Exception) and self.would_move_on(self._error):
+            raise self._error
+        return unrepaired(response)
+
+
+def _raise_last(error: Exception) -> NoReturn:
+    """LangChain raises the last model's error, where the engine would lead with the first's."""
+    report = report_of(error)
+    raise report.errors[-1] if report and report.errors else error
+
+
+_link: ContextVar[_Link | None] = ContextVar("undaunted_fallback", default=None)
+register_configure_hook(_link, inheritable=False)

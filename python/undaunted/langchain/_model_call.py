@@ -1,0 +1,87 @@
+"""A model call under `ResilienceMiddleware`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain.agents.middleware import ModelResponse
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+
+from undaunted import ErrorMessage, Failure, Policy, Prices, Usage, classify
+from undaunted._driver import Attempt, Hooks, Plan
+from undaunted._failure import classify_code
+from undaunted.langchain import _models
+from undaunted.langchain._base import Request, Response, reply_in
+from undaunted.langchain._call import CoveredCall
+from undaunted.langchain._compaction import Compactor
+from undaunted.langchain._stream import Hold, Watch, unrepaired
+
+
+@dataclass(frozen=True)
+class ModelRules:
+    policy: Policy
+    fallbacks: list[BaseChatModel]
+    compactor: Compactor | None
+    hold: Hold
+    prices: Mapping[str, Prices]
+
+
+class ModelCall(CoveredCall[Request, Response]):
+    def __init__(self, request: Request, rules: ModelRules, hooks: Hooks, *, escalate: bool) -> None:
+        self._request = request
+        self._rules = rules
+        targets = [_models.target(model, rules.prices) for model in (request.model, *rules.fallbacks)]
+        self._name = targets[0].name
+        plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model))
+        repair = self._compact if rules.compactor else None
+        super().__init__(plan, replace(hooks, inspect=_inspect, usage=_usage, repair=repair), None, escalate=escalate)
+
+    @contextmanager
+    def attempt(self, attempt: Attempt) -> Iterator[Request]:
+        request, index = self._request, attempt.target_index
+        if index:
+            request = _models.redirected(request, self._rules.fallbacks[index - 1])
+        with Watch(attempt, self._rules.hold).active():
+            yield _models.with_stand_in(request)
+
+    def result(self, value: Any) -> Response:
+        if isinstance(value, ModelResponse):
+            return unrepaired(value)
+        if isinstance(value, ErrorMessage):
+            value = AIMessage(str(value), response_metadata={"finish_reason": "error"})
+        return ModelResponse(result=[value if isinstance(value, AIMessage) else AIMessage(str(value))])
+
+    def question(self) -> dict[str, Any]:
+        return {"model": self._name}
+
+    def _compact(self, error: Exception) -> bool:
+        if self._rules.compactor is None or classify(error).kind != "context_too_long":
+            return False
+        shorter = self._rules.compactor(list(self._request.messages))
+        if shorter is None or shorter == self._request.messages:
+            return False
+        self._request = self._request.override(messages=shorter)
+        return True
+
+
+def _inspect(response: Response) -> Failure | None:
+    message = reply_in(response)
+    if message is None:
+        return None
+    reason = message.response_metadata.get("finish_reason") or message.response_metadata.get("stop_reason")
+    failure = classify_code(reason) if isinstance(reason, str) else None
+    return failure or (classify_code("malformed_tool_use") if message.invalid_tool_calls else None)
+
+
+def _usage(response: Response) -> Usage | None:
+    message = reply_in(response)
+    usage = message and message.usage_metadata
+    if not usage:
+        return None
+    return Usage(
+        usage["input_tokens"], usage["output_tokens"], usage.get("input_token_details", {}).get("cache_read") or 0
+    )

@@ -1,0 +1,136 @@
+"""Stand-ins for a user's chat model during one call. The model itself is never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from langchain.agents import middleware
+from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler, Callbacks
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableBinding, ensure_config
+from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
+
+from undaunted import Prices
+from undaunted._agent import sdk
+from undaunted._agent.targets import gate_of, hosted_model
+from undaunted._driver import Target
+from undaunted.langchain._base import Request, Response
+from undaunted.langchain._stream import Relay
+
+Model = TypeVar("Model")
+
+# A stand-in's attribute for the model that it stands for, and for the one that it calls.
+_ORIGINAL = "_undaunted_original"
+_SOURCE = "_undaunted_source"
+_IGNORES_TOKENS = (BaseCallbackHandler.on_llm_new_token, AsyncCallbackHandler.on_llm_new_token)
+
+
+def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = None, streamed: bool = False) -> Model:
+    """`model`, with its stream behind a `Relay` and, unless `sdk_retries`, one request for each call.
+
+    `streamed` says that the caller reads the chunks itself.
+    """
+    if isinstance(model, RunnableBinding):
+        bound = stand_in(model.bound, sdk_retries=sdk_retries, callbacks=callbacks, streamed=streamed)
+        return model if bound is model.bound else model.model_copy(update={"bound": bound})
+    if not isinstance(model, BaseChatModel):
+        return model
+    source: BaseChatModel = vars(model).get(_SOURCE, model)
+    fields = {} if sdk_retries else _retry_free_fields(source)
+    audience = streamed or _has_audience(callbacks or ensure_config().get("callbacks"), source.callbacks)
+    if not (fields or audience or getattr(source, "streaming", False) is True):
+        return model
+    if fields:
+        source = source.model_copy(update=fields)
+
+    # Calls go to the source, not to a copy of it, since a model may keep count of them.
+    twin = source.model_copy()
+    required = source.require_finish_signal
+    must_finish = bool(sdk.clients(source)) if required is None else required
+
+    def relay() -> Relay:
+        return Relay(audience=audience, must_finish=must_finish)
+
+    vars(twin).update(
+        {_ORIGINAL: vars(model).get(_ORIGINAL, model), _SOURCE: source},
+        _generate=source._generate,
+        _agenerate=source._agenerate,
+        _stream=lambda *args, **kwargs: relay().over(source._stream(*args, **kwargs)),
+        _astream=lambda *args, **kwargs: relay().aover(source._astream(*args, **kwargs)),
+    )
+    return cast(Model, twin)
+
+
+def with_stand_in(request: Request, *, sdk_retries: bool = False) -> Request:
+    model = stand_in(request.model, sdk_retries=sdk_retries)
+    return request if model is request.model else request.override(model=model)
+
+
+def will_stream(model: object) -> bool:
+    model = _innermost(model)
+    if not isinstance(model, BaseChatModel):
+        return False
+    callbacks = ensure_config().get("callbacks")
+    return model._should_stream(
+        async_api=True, run_manager=cast(Any, callbacks if hasattr(callbacks, "handlers") else None)
+    )
+
+
+def target(model: object, prices: Mapping[str, Prices] | None = None) -> Target:
+    """Models at one address with one key share a gate. Where the address is unknown, each object has its own."""
+    model = _innermost(model)
+    names = (getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id", "deployment_name"))
+    name = next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+    price = (prices or {}).get(name)
+    for client in sdk.clients(model).values():
+        return hosted_model(name, str(client.base_url), getattr(client, "api_key", None), price)
+    return Target(name, gate_of(model), price)
+
+
+def redirected(request: Request, model: BaseChatModel) -> Request:
+    """A copy of `request` for another model, without the cache settings that its provider would refuse.
+
+    LangChain keeps that knowledge up to date, and offers it only as what its middleware hands to a fallback.
+    """
+    seen: list[Request] = []
+
+    def record(offered: Request) -> Response:
+        seen.append(offered)
+        raise _Declined
+
+    with suppress(_Declined):
+        middleware.ModelFallbackMiddleware(model).wrap_model_call(request, record)
+    return seen[-1]
+
+
+class _Declined(Exception):
+    pass
+
+
+def _innermost(model: object) -> object:
+    while isinstance(model, RunnableBinding):
+        model = model.bound
+    return getattr(model, "__dict__", {}).get(_ORIGINAL, model)
+
+
+def _retry_free_fields(model: BaseChatModel) -> dict[str, Any]:
+    fields = sdk.retry_free_fields(model)
+    retries = getattr(model, "max_retries", None)
+    # Other integrations read this at each call, most of them as a count of attempts, where 0 may mean "default".
+    if isinstance(retries, int) and retries > 1 and not sdk.clients(model):
+        fields["max_retries"] = 1
+    return fields
+
+
+def _has_audience(*sources: Callbacks) -> bool:
+    """Whether anybody is shown tokens as they come. A tracer only files them, under each attempt's own run."""
+    handlers = [
+        each for source in sources if source for each in (source if isinstance(source, list) else source.handlers)
+    ]
+    return any(
+        hasattr(handler, "tap_output_iter")
+        or not (isinstance(handler, BaseTracer | AsyncBaseTracer) or type(handler).on_llm_new_token in _IGNORES_TOKENS)
+        for handler in handlers
+    )
