@@ -1,0 +1,151 @@
+"""`ResilientLlm`: an ADK model under Undaunted's defaults."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import replace
+from typing import Any, Literal
+
+from google.adk.models import BaseLlm, Gemini, LlmCapabilities, LLMRegistry
+from google.adk.models.base_llm_connection import BaseLlmConnection
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
+from google.genai import types
+from pydantic import PrivateAttr
+from typing_extensions import Unpack
+
+from undaunted import ErrorMessage, Policy, Prices, Report, Retry
+from undaunted._agent import options, sdk
+from undaunted._agent.options import OnFailure, RetryOn
+from undaunted._agent.targets import gate_of, hosted_model
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._policy import Settings
+from undaunted.adk._responses import failure_in, usage_in, whole
+
+
+class ResilientLlm(BaseLlm):
+    """Wraps a model with retries, timeouts, a shared gate and fallbacks. The models themselves are not changed.
+
+    Args:
+        model: The primary model, or its name.
+        fallbacks: Models to try after it.
+        policy: Settings over the model preset, as is any other keyword, such as `max_retries` or `timeout`.
+        retry_on: Exception types, or a function, that say what to retry in place of the classifier.
+        on_failure: `"error"`, the default, raises. `"continue"` gives a response with an `error_code`. A function
+            of the exception answers `RETRY`, `GIVE_UP`, text or an `LlmResponse`.
+        hold: How much of a stream to hold back, so that it can be retried unseen.
+        prices: For a model's name, the prices from which reports work out a cost.
+    """
+
+    _models: list[BaseLlm] = PrivateAttr()
+    _policy: Policy = PrivateAttr()
+    _hooks: Hooks = PrivateAttr()
+    _hold_text: bool = PrivateAttr()
+    _prices: Mapping[str, Prices] = PrivateAttr()
+
+    def __init__(
+        self,
+        model: BaseLlm | str,
+        *,
+        fallbacks: Sequence[BaseLlm | str] = (),
+        policy: Policy | None = None,
+        retry_on: RetryOn | None = None,
+        on_failure: OnFailure | None = None,
+        on_retry: Callable[[Retry], Any] | None = None,
+        on_report: Callable[[Report], Any] | None = None,
+        hold: Literal["tool-calls", "everything"] = "tool-calls",
+        prices: Mapping[str, Prices] | None = None,
+        **settings: Unpack[Settings],
+    ) -> None:
+        if hold not in ("tool-calls", "everything"):
+            raise ValueError(f"hold must be 'tool-calls' or 'everything', not {hold!r}")
+        if isinstance(fallbacks, str | BaseLlm):
+            raise TypeError("fallbacks is a list of models")
+        models = [LLMRegistry.new_llm(each) if isinstance(each, str) else each for each in (model, *fallbacks)]
+        super().__init__(model=models[0].model)
+        self._models = models
+        self._policy = options.model_policy(policy, settings)
+        self._hold_text = hold == "everything"
+        self._prices = prices or {}
+        self._hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=False)
+
+    @property
+    def capabilities(self) -> LlmCapabilities:
+        """Those of the primary."""
+        return self._models[0].capabilities
+
+    def _supports_dynamic_instruction_routing(self) -> bool:
+        return all(model._supports_dynamic_instruction_routing() for model in self._models)
+
+    async def generate_content_async(
+        self, llm_request: LlmRequest, stream: bool = False
+    ) -> AsyncGenerator[LlmResponse, None]:
+        def send(attempt: Attempt) -> AsyncGenerator[LlmResponse, None]:
+            model = self._models[attempt.target_index]
+            request = _snapshot(llm_request, model, is_fallback=attempt.target_index > 0)
+            fields = sdk.retry_free_fields(model)
+            responses = (model.model_copy(update=fields) if fields else model).generate_content_async(request, stream)
+            must_finish = stream and _is_adks(model)
+            return whole(responses, attempt, hold_text=self._hold_text or not stream, must_finish=must_finish)
+
+        plan = Plan("model", self._policy, [self._target(model) for model in self._models], streaming=stream)
+        call = Call(plan, replace(self._hooks, inspect=failure_in, usage=usage_in))
+        async with aclosing(call.astream(send)) as responses:
+            async for response in responses:
+                yield _as_response(response)
+
+    @asynccontextmanager
+    async def connect(self, llm_request: LlmRequest) -> AsyncIterator[BaseLlmConnection]:
+        """Opens a live connection to the first model that accepts. For what happens after that, see `run_live`."""
+        resumption = llm_request.live_connect_config.session_resumption
+        # A resumption handle means something only to the model that issued it.
+        owners = [model for model in self._models if model.model == llm_request.model]
+        models = owners[:1] if resumption and resumption.handle and owners else self._models
+
+        async def send(attempt: Attempt) -> BaseLlmConnection:
+            model = models[attempt.target_index]
+            request = _snapshot(llm_request, model, is_fallback=model is not self._models[0])
+            connection = await stack.enter_async_context(model.connect(request))
+            llm_request.model = request.model
+            return connection
+
+        plan = Plan("connect", self._policy, [self._target(model) for model in models])
+        async with AsyncExitStack() as stack:
+            yield await Call(plan, replace(self._hooks, on_failure=None)).arun(send)
+
+    def _target(self, model: BaseLlm) -> Target:
+        """Models at one address with one key share a gate. Where the address is unknown, each object has its own."""
+        prices = self._prices.get(model.model)
+        for client in sdk.clients(model).values():
+            return hosted_model(model.model, str(client.base_url), getattr(client, "api_key", None), prices)
+        if isinstance(model, Gemini) and _is_adks(model):
+            api = model.api_client._api_client
+            return hosted_model(model.model, api._http_options.base_url or "", (api.api_key, api.project), prices)
+        return Target(model.model, gate_of(model), prices)
+
+
+def _is_adks(model: BaseLlm) -> bool:
+    """Whether ADK's own code talks to the provider. Somebody else's model need not give finish reasons."""
+    return type(model).generate_content_async.__module__.startswith("google.adk.")
+
+
+def _snapshot(request: LlmRequest, model: BaseLlm, *, is_fallback: bool) -> LlmRequest:
+    """A request for one attempt to change as it likes. The tools are live objects, and stay shared."""
+    snapshot = copy.deepcopy(request, {id(request.tools_dict): request.tools_dict})
+    if is_fallback:
+        snapshot.model = model.model
+        snapshot.cache_metadata = snapshot.previous_interaction_id = None
+    # google-genai reads this as one attempt and LiteLLM as no retries; it overrides their clients' settings.
+    http = snapshot.config.http_options = snapshot.config.http_options or types.HttpOptions()
+    http.retry_options = types.HttpRetryOptions(attempts=0)
+    return snapshot
+
+
+def _as_response(value: object) -> LlmResponse:
+    if isinstance(value, LlmResponse):
+        return value
+    if isinstance(value, ErrorMessage):
+        return LlmResponse(error_code="MODEL_CALL_FAILED", error_message=str(value))
+    return LlmResponse(content=types.ModelContent(str(value)))

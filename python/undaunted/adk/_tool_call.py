@@ -1,0 +1,144 @@
+"""One call of an ADK tool, on its way through the engine."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import copy
+import functools
+import inspect
+import json
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any
+
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.tool_context import ToolContext
+from pydantic_core import to_json
+
+from undaunted import ErrorMessage
+from undaunted._agent.tools import ToolRules, running
+from undaunted._driver import Attempt, Call, Hooks, Target, Write
+
+# Marks the results that we stored, as against what a person gave to `undaunted resolve`.
+_OURS = "adk "
+# ADK's MCP tools catch a broken connection, and return it as if the tool had answered.
+_MCP_CAUGHT = "Unexpected error during MCP tool execution"
+_MCP_ERROR = "MCP tool execution failed"
+
+
+class Paused(Exception):
+    """The tool has asked for confirmation or credentials. Like any interrupt, that suspends a write."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+
+
+class Runner:
+    """Stands in for a tool's `run_async`."""
+
+    def __init__(self, tools: list[BaseTool], targets: list[Target], rules: ToolRules, hooks: Hooks) -> None:
+        self._name = tools[0].name
+        self._safe = rules.is_safe(self._name, _annotations(tools[0]))
+        self._plan = rules.plan(self._name, targets, safe=self._safe)
+        self._tools = [_off_the_loop(tool) for tool in tools] if rules.policy.timeout else tools
+        self._rules = rules
+        self._hooks = rules.warning(hooks)
+
+    async def run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
+        async def send(attempt: Attempt) -> Any:
+            tool = self._tools[attempt.target_index]
+            with running(attempt):
+                result = await tool.run_async(args=copy.deepcopy(args), tool_context=tool_context)
+            actions = tool_context.actions
+            if tool_context.function_call_id in {
+                *actions.requested_tool_confirmations,
+                *actions.requested_auth_configs,
+            }:
+                raise Paused(result)
+            _raise_if_caught(tool, result)
+            return result
+
+        try:
+            result = await Call(self._plan, self._hooks, None if self._safe else self._write(args, tool_context)).arun(
+                send
+            )
+        except Paused as paused:
+            return paused.result
+        return {"error": str(result)} if isinstance(result, ErrorMessage) else result
+
+    def _write(self, args: dict[str, Any], context: ToolContext) -> Write:
+        # What the tool put in the session's state is part of its result.
+        def encode(result: Any) -> str:
+            return _OURS + to_json([result, context.actions.state_delta], fallback=str, bytes_mode="base64").decode()
+
+        def decode(stored: str) -> Any:
+            if not stored.startswith(_OURS):
+                return stored
+            result, state = json.loads(stored.removeprefix(_OURS))
+            context.state.update(state)
+            return result
+
+        session = context.session
+        scope = json.dumps(["adk session", session.app_name, session.user_id, session.id])
+        return self._rules.write(self._name, args, scope=scope, call_id=_call_id(context), encode=encode, decode=decode)
+
+
+def _call_id(context: ToolContext) -> str | None:
+    """The event and the function call together, since some providers number their calls anew in each message."""
+    call_id = context.function_call_id
+    for event in reversed(context.session.events):
+        if any(call.id == call_id for call in event.get_function_calls()):
+            return f"{event.id} {call_id}"
+    return call_id
+
+
+def _annotations(tool: BaseTool) -> Mapping[str, Any]:
+    annotations = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
+    return annotations.model_dump() if annotations else {}
+
+
+def _raise_if_caught(tool: BaseTool, result: object) -> None:
+    error = result.get("error") if isinstance(result, dict) and hasattr(tool, "raw_mcp_tool") else None
+    if not isinstance(error, str):
+        return
+    if error.startswith(_MCP_ERROR) and "timed out" in error.lower():
+        raise TimeoutError(error)
+    if error.startswith((_MCP_CAUGHT, f"{_MCP_ERROR}: Connection closed")):
+        raise ConnectionError(error)
+
+
+def _off_the_loop(tool: BaseTool) -> BaseTool:
+    """ADK runs a sync function on the event loop, where no timeout could fire."""
+    if not isinstance(tool, FunctionTool):
+        return tool
+    function = tool.func
+    kinds = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
+    if any(is_kind(each) for is_kind in kinds for each in (function, type(function).__call__)):
+        return tool
+
+    @functools.wraps(function)
+    async def in_a_thread(*args: Any, **kwargs: Any) -> Any:
+        result = await asyncio.wrap_future(_start(functools.partial(function, *args, **kwargs)))
+        return await result if inspect.isawaitable(result) else result
+
+    threaded = copy.copy(tool)
+    threaded.func = in_a_thread
+    return threaded
+
+
+def _start(function: Callable[[], Any]) -> Future[Any]:
+    """A daemon thread, not a pool: a function that hangs must hold up neither other calls nor the process's exit."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return future

@@ -1,0 +1,120 @@
+"""`resilient_tools`: ADK tools and toolsets under Undaunted's defaults."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.auth import AuthConfig
+from google.adk.models.llm_request import LlmRequest
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.tool_context import ToolContext
+from typing_extensions import Unpack
+
+from undaunted import Policy, Report, Retry
+from undaunted._agent import options
+from undaunted._agent.options import OnFailure, RetryOn
+from undaunted._agent.targets import gate_of
+from undaunted._agent.tools import Names, PerTool, ToolRules, name_of
+from undaunted._driver import Target
+from undaunted._policy import Duration, Settings
+from undaunted.adk._tool_call import Runner
+
+Tool = BaseTool | Callable[..., Any]
+Selection = Iterable[Tool | str]
+
+
+def resilient_tools(
+    tools: Iterable[Tool | BaseToolset],
+    *,
+    safe: Selection = (),
+    fallbacks: Mapping[str, Sequence[Tool]] | None = None,
+    policy: Policy | None = None,
+    retry_on: RetryOn | None = None,
+    on_failure: OnFailure | None = None,
+    on_retry: Callable[[Retry], Any] | None = None,
+    on_report: Callable[[Report], Any] | None = None,
+    single_request: Selection = (),
+    deduplicated: Selection = (),
+    key: PerTool | None = None,
+    verify: PerTool | None = None,
+    store: str | os.PathLike[str] | None = None,
+    unknown_hold: Duration | None = None,
+    **settings: Unpack[Settings],
+) -> list[Any]:
+    """Wraps functions, tools and toolsets for an agent's `tools`. The originals are not changed.
+
+    Args:
+        safe: Tools that are harmless to repeat, as tools, names or globs. Any other is a write.
+        fallbacks: For a tool's name, the tools to try after it, with the same arguments.
+        policy: Settings over the tool preset, as is any other keyword, such as `max_retries` or `timeout`.
+        retry_on: Exception types, or a function, that say what to retry in place of the classifier.
+        on_failure: `"error"` raises. `"continue"` tells the model. A function of the exception answers `RETRY`,
+            `GIVE_UP` or a result. By default a failure is told to the model, while a bug is raised.
+        single_request: Writes that make one request, so that a refusal shows that nothing happened.
+        deduplicated: Writes whose receiver drops repeats of their key.
+        key: For a write's name, a function from its arguments to its key.
+        verify: For a write's name, a function of its arguments that says whether it happened.
+        store: Where writes are recorded: a file or a Redis URL.
+        unknown_hold: How long an unknown outcome holds back the model's repeats.
+    """
+    if isinstance(tools, BaseTool | BaseToolset) or callable(tools):
+        raise TypeError("resilient_tools takes a list; for one tool, pass [tool]")
+    rules = ToolRules(
+        policy=options.tool_policy(policy, settings),
+        safe=Names(safe),
+        single_request=Names(single_request),
+        deduplicated=Names(deduplicated),
+        key=key or {},
+        verify=verify or {},
+        store=store,
+        unknown_hold=unknown_hold,
+    )
+    hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=True)
+    others = {name_of(name): [_as_tool(tool) for tool in tools] for name, tools in (fallbacks or {}).items()}
+
+    def wrap(tool: BaseTool, toolset: BaseToolset | None = None) -> BaseTool:
+        chain = [tool, *others.get(tool.name, ())]
+        # A toolset makes its tools anew for each invocation, and each agent may wrap a function anew.
+        owners: list[object] = [getattr(each, "func", each) for each in chain]
+        owners[0] = toolset or owners[0]
+        targets = [Target(each.name, gate_of(owner, each.name)) for each, owner in zip(chain, owners, strict=True)]
+        # A copy, because ADK treats tools by their class and attributes, which a wrapper class would hide.
+        wrapped = copy.copy(tool)
+        vars(wrapped)["run_async"] = Runner(chain, targets, rules, hooks).run
+        return wrapped
+
+    return [_Toolset(tool, wrap) if isinstance(tool, BaseToolset) else wrap(_as_tool(tool)) for tool in tools]
+
+
+def _as_tool(tool: Tool) -> BaseTool:
+    if isinstance(tool, BaseTool):
+        return tool
+    if not callable(tool):
+        raise TypeError(f"expected a function, a tool or a toolset, not {tool!r}")
+    return FunctionTool(tool)
+
+
+class _Toolset(BaseToolset):
+    def __init__(self, inner: BaseToolset, wrap: Callable[[BaseTool, BaseToolset], BaseTool]) -> None:
+        # The inner toolset does its own caching.
+        super().__init__(disable_invocation_cache=True)
+        self._inner = inner
+        self._wrap = wrap
+
+    async def get_tools(self, readonly_context: ReadonlyContext | None = None) -> list[BaseTool]:
+        return [self._wrap(tool, self._inner) for tool in await self._inner.get_tools_with_prefix(readonly_context)]
+
+    async def process_llm_request(self, *, tool_context: ToolContext, llm_request: LlmRequest) -> None:
+        await self._inner.process_llm_request(tool_context=tool_context, llm_request=llm_request)
+
+    def get_auth_config(self) -> AuthConfig | None:
+        return self._inner.get_auth_config()
+
+    async def close(self) -> None:
+        await self._inner.close()
