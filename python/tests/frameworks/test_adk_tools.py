@@ -1,0 +1,153 @@
+"""`resilient_tools` in real agents."""
+
+import asyncio
+import sys
+import threading
+
+import pytest
+from adk_agents import Chat, gemini
+from faulty_provider import Answer
+from google.adk.tools import FunctionTool, ToolContext
+from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
+from google.genai import types
+from mcp import StdioServerParameters
+from scripted_tool import Script
+from undaunted import Happened
+from undaunted.adk import resilient_tools
+
+CALL = Answer(tool="charge", args={"cents": 5})
+DONE = Answer("done")
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*charge was not retried")
+
+
+@pytest.fixture
+def chat(provider, store):
+    def make(tool, *replies, **options):
+        tool = tool.function("charge") if isinstance(tool, Script) else tool
+        tools = resilient_tools([tool], initial_delay=0, store=store, **options)
+        return Chat(gemini(provider(*replies or (CALL, DONE))), tools)
+
+    return make
+
+
+async def test_a_payment_whose_reply_is_lost_is_made_once_though_the_model_repeats_it(chat):
+    charge, backup = Script(ConnectionResetError()), Script("backup")
+    results = (await chat(charge, CALL, CALL, DONE, fallbacks={"charge": [backup.function("b")]}).say()).results()
+    assert (charge.runs, backup.runs, len(results)) == (1, 0, 2)
+    for result in results:
+        assert "outcome unknown" in result["error"].lower()
+        assert "try again" not in result["error"].lower()
+
+
+async def test_sessions_are_independent(chat):
+    charge = Script(ConnectionResetError())
+    await chat(charge).say()
+    await chat(charge).say()
+    assert charge.runs == 2
+
+
+async def test_a_safe_tool_is_retried_and_then_falls_back(chat):
+    charge = Script(ConnectionResetError())
+    each = chat(charge, safe=["charge"], max_retries=2, fallbacks={"charge": [Script("from b").function("b")]})
+    assert ((await each.say()).results(), charge.runs) == ([{"result": "from b"}], 3)
+
+
+async def test_verify_supplies_the_result_of_an_unknown_write(chat):
+    each = chat(Script(TimeoutError()), verify={"charge": lambda args: Happened({"charged": args["cents"]})})
+    assert (await each.say()).results() == [{"charged": 5}]
+
+
+async def test_a_bug_in_a_tool_is_raised_after_one_attempt(chat):
+    charge = Script(KeyError("oops"))
+    with pytest.raises(KeyError):
+        await chat(charge, safe=["charge"]).say()
+    assert charge.runs == 1
+
+
+async def test_an_async_tool_that_hangs_is_cancelled(chat):
+    cancelled = []
+
+    async def charge(cents: int):
+        """Hangs."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.append(cents)
+
+    (result,) = (await chat(charge, safe=[charge], timeout=0.05, max_retries=1).say()).results()
+    assert "time" in result["error"]
+    assert cancelled == [5, 5]
+
+
+async def test_a_sync_write_that_hangs_times_out_and_the_repeat_gets_its_result_and_state(chat):
+    release, runs = threading.Event(), []
+
+    def charge(cents: int, tool_context: ToolContext):
+        """Takes its time."""
+        runs.append(cents)
+        release.wait()
+        tool_context.state["charged"] = cents
+        return {"receipt": 7}
+
+    each = await chat(charge, CALL, lambda _: release.set() or CALL, DONE, timeout=1).say()
+    first, second = each.results()
+    assert "unknown" in first["error"]
+    assert (second, runs) == ({"receipt": 7}, [5])
+    assert each.events[-2].actions.state_delta == {"charged": 5}
+
+
+@pytest.mark.parametrize("asks_itself", [False, True])
+async def test_a_write_that_needs_confirmation_runs_once_it_has_it(chat, asks_itself):
+    charge = Script("charged")
+
+    def function(cents: int, tool_context: ToolContext):
+        """Charges."""
+        return charge() if tool_context.tool_confirmation else tool_context.request_confirmation(hint="Charge?")
+
+    function.__name__ = "charge"
+    each = await chat(FunctionTool(function, require_confirmation=not asks_itself)).say()
+    question = [call for event in each.events for call in event.get_function_calls()][-1]
+    assert charge.runs == 0
+    yes = types.FunctionResponse(id=question.id, name=question.name, response={"confirmed": True})
+    await each.say(types.Part(function_response=yes))
+    assert (each.results()[-1], charge.runs) == ({"result": "charged"}, 1)
+
+
+async def test_the_model_is_shown_the_same_declaration(provider):
+    a, function = provider(DONE), Script().function("charge")
+    await Chat(gemini(a), [function]).say()
+    await Chat(gemini(a), resilient_tools([function])).say()
+    assert a.requests[0]["tools"] == a.requests[1]["tools"]
+
+
+SERVER = """
+import os, pathlib, sys
+from mcp.server.mcpserver import MCPServer
+from mcp.types import ToolAnnotations
+
+server, log = MCPServer("shop"), pathlib.Path(sys.argv[1])
+
+def crash_once(cents: int) -> str:
+    with log.open("a") as file:
+        file.write("x")
+    return "ok" if log.read_text() != "x" else os._exit(1)
+
+server.tool(name="charge")(crash_once)
+server.tool(name="look", annotations=ToolAnnotations(read_only_hint=True))(crash_once)
+server.run()
+"""
+
+
+@pytest.mark.parametrize(("name", "runs", "told"), [("charge", "x", "unknown"), ("look", "xx", "'ok'")])
+async def test_when_an_mcp_server_crashes_only_an_annotated_tool_runs_again(chat, tmp_path, name, runs, told):
+    command = StdioServerParameters(command=sys.executable, args=["-c", SERVER, str(tmp_path / "log")])
+    toolset = McpToolset(
+        connection_params=StdioConnectionParams(server_params=command, timeout=120), tool_name_prefix="shop"
+    )
+    each = chat(toolset, Answer(tool=f"shop_{name}", args={"cents": 5}), DONE)
+    try:
+        assert told in str((await each.say()).results())
+    finally:
+        await each.runner.close()
+    assert (tmp_path / "log").read_text() == runs
