@@ -113,6 +113,9 @@ fn tls_is_spoken_and_a_certificate_that_nobody_vouches_for_is_refused() {
     else {
         return;
     };
-    let error = Store::open(format!("rediss://127.0.0.1:{}", server.port)).unwrap().pending().unwrap_err();
-    assert!(error.to_string().contains("certificate"), "{error}");
+    let store = Store::open(format!("rediss://127.0.0.1:{}", server.port)).unwrap();
+    // On a loaded machine, an unoptimised build can run out of time while reading the root certificates.
+    let mut errors = (0..5).map(|_| store.pending().unwrap_err().to_string());
+    let error = errors.find(|error| !error.contains("timed out")).unwrap();
+    assert!(error.contains("certificate"), "{error}");
 }

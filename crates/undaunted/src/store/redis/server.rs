@@ -8,7 +8,8 @@ use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisResult}
 
 /// Keeps the password out of process listings, and out of the commands that refusals suggest.
 const PASSWORD_VARIABLE: &str = "UNDAUNTED_REDIS_PASSWORD";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// With TLS, the first connection also spends this on reading the system's root certificates.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A server's address and credentials. It displays as a URL without the password.
