@@ -7,7 +7,7 @@ use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use undaunted::executor;
 use undaunted::ledger::{self, Receipt, Resolution};
-use undaunted::store::{self, StoreError};
+use undaunted::store;
 
 use crate::invalid;
 
@@ -20,23 +20,19 @@ pub(crate) fn receipt(result: Option<String>) -> Receipt {
     result.map_or_else(Receipt::without_result, Receipt::new)
 }
 
-fn unusable(error: StoreError) -> PyErr {
-    PyOSError::new_err(error.to_string())
-}
-
 #[pyclass(frozen, weakref, module = "undaunted._native")]
 pub(crate) struct Store(pub(crate) store::Store);
 
 #[pymethods]
 impl Store {
     #[new]
-    fn new(py: Python<'_>, location: Option<OsString>) -> PyResult<Self> {
-        let open = || location.map_or_else(|| Ok(store::Store::default()), store::Store::open);
-        py.detach(open).map(Self).map_err(unusable)
+    fn new(location: Option<OsString>) -> PyResult<Self> {
+        location.map_or_else(|| Ok(store::Store::default()), store::Store::lazy).map(Self).map_err(invalid)
     }
 
     fn resolve_as_happened(&self, py: Python<'_>, id: &str, result: Option<String>) -> PyResult<()> {
-        py.detach(|| self.0.resolve(id, Resolution::Happened(receipt(result)))).map(drop).map_err(unusable)
+        let resolved = py.detach(|| self.0.resolve(id, Resolution::Happened(receipt(result))));
+        resolved.map(drop).map_err(|error| PyOSError::new_err(error.to_string()))
     }
 
     fn flush(&self, py: Python<'_>) {

@@ -87,6 +87,7 @@ fn clock(ahead: u64) -> Instant {
 #[pymethods]
 impl Machine {
     #[new]
+    #[pyo3(signature = (plan, repairs = false, write = None, verifies = false))]
     fn new(py: Python<'_>, plan: &Plan, repairs: bool, write: Option<&Write>, verifies: bool) -> Self {
         let ahead = SKIPPED.load(Ordering::Relaxed);
         let recovery = Recovery::new(plan.get(py), clock(ahead));
@@ -163,7 +164,14 @@ impl Machine {
     }
 
     fn cancel(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, |engine, now| either!(engine, machine => machine.cancel(now)))
+        self.with(py, |engine, now| match engine {
+            Engine::Safe(recovery) => recovery.cancel(now),
+            Engine::Write(clerk) => {
+                clerk.cancel(now);
+                // The caller can also leave in a hook that runs after the finish.
+                clerk.undeliver();
+            }
+        })
     }
 
     fn content(&self, py: Python<'_>) -> PyResult<()> {

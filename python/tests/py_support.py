@@ -44,7 +44,7 @@ class Caller:
 
     def __init__(self, is_async):
         self.is_async = is_async
-        self.report = None
+        self._report = None
         self.waits = []
 
     def shaped(self, function):
@@ -64,18 +64,30 @@ class Caller:
 
     def resilient(self, function, fallbacks=(), **options):
         options.setdefault("on_retry", lambda retry: self.waits.append(round(retry.wait, 1)))
-        options.setdefault("on_report", lambda report: setattr(self, "report", report))
         wrapped = undaunted.resilient(self.shaped(function), fallbacks=map(self.shaped, fallbacks), **options)
         if not self.is_async or inspect.isgeneratorfunction(function):
             return wrapped
-        return lambda *args, **kwargs: asyncio.run(wrapped(*args, **kwargs))
+        return lambda *args, **kwargs: self._run(wrapped(*args, **kwargs))
 
     def drain(self, items, into):
         async def drain():
             async for item in items:
                 into.append(item)
 
-        asyncio.run(drain()) if self.is_async else into.extend(items)
+        self._run(drain()) if self.is_async else into.extend(items)
+
+    @property
+    def report(self):
+        return self._report if self.is_async else undaunted.last_report()
+
+    def _run(self, coroutine):
+        async def run():
+            try:
+                return await coroutine
+            finally:
+                self._report = undaunted.last_report()
+
+        return asyncio.run(run())
 
 
 class FaultyServer(ThreadingHTTPServer):

@@ -172,6 +172,8 @@ async def test_an_error_in_the_consumer_is_no_failure_of_the_generator():
         ({"on_retry": "log"}, TypeError, "on_retry"),
         ({"fallbacks": ["backup"]}, TypeError, "fallback"),
         ({"policy": {"max_retries": 1}}, TypeError, "policy"),
+        ({"store": "postgres://db"}, ValueError, "redis://"),
+        ({"gate": 1}, TypeError, "gate"),
         ({"write": False, "key": "k"}, ValueError, "only for writes"),
     ],
 )

@@ -27,6 +27,13 @@ def test_functions_with_one_gate_name_share_an_outage(caller, gate):
     assert caller.resilient(other, gate=f"not {gate}", **BREAKER)() == "ok"
 
 
+def test_while_the_gate_is_open_calls_go_straight_to_the_fallback(caller):
+    primary = scripted(HttpError(503))
+    call = caller.resilient(primary, [scripted("b", name="backup")], **BREAKER | {"when_open": "wait"})
+    assert [call() for _ in range(20)] == ["b"] * 20
+    assert (len(primary.calls), caller.report.attempt_count) == (3, 1)
+
+
 def test_a_function_has_a_gate_of_its_own_unless_it_is_turned_off(caller):
     for gate, second_error in ((None, Unavailable), (False, HttpError)):
         call = caller.resilient(scripted(HttpError(503)), gate=gate, **BREAKER)

@@ -99,6 +99,13 @@ def test_a_delivered_write_with_no_key_runs_again(caller):
     assert (click("next"), click("next")) == ("page 2", "page 3")
 
 
+def test_a_result_that_a_broken_hook_kept_from_the_caller_goes_to_the_repeat(caller):
+    call = caller.resilient(scripted("first", "second"), write=True, on_report=scripted(ZeroDivisionError(), None))
+    with pytest.raises(ZeroDivisionError):
+        call()
+    assert call() == "first"
+
+
 def test_scopes_and_functions_are_independent(caller):
     scopes = iter("aba")
     call = caller.resilient(scripted(1, 2), key="k", scope=lambda: next(scopes))

@@ -13,13 +13,14 @@ from typing import Any, TypeAlias
 from undaunted._driver import Attempt, Call, Hooks, Plan, Write
 from undaunted._driver.course import write_key
 from undaunted._driver.write import Happened
+from undaunted._native import Machine
 
 Function: TypeAlias = Callable[..., Any]
 Naming: TypeAlias = str | Callable[..., object]
 """A function of the call's arguments, the name of one of them, or a template such as "order-{order_id}"."""
 Repair: TypeAlias = Callable[[Exception, dict[str, Any]], Any]
 
-latest_call: ContextVar[Call | None] = ContextVar("undaunted_latest_call", default=None)
+latest_call: ContextVar[Call | Machine | None] = ContextVar("undaunted_latest_call", default=None)
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,19 @@ class Operation:
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.functions[0])
 
-    def start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Call, Callable[[Attempt], Any]]:
+    @property
+    def is_plain(self) -> bool:
+        """Whether a first attempt that succeeds needs nothing done but to tell the machine."""
+        return not (self.repair or self.writing or self.hooks.usage or self.hooks.on_report)
+
+    def start(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], machine: Machine | None = None
+    ) -> tuple[Call, Callable[[Attempt], Any]]:
         """A call with these arguments, and the function that makes its attempts."""
         functions = self.functions
         if self.repair is None and self.writing is None:
-            return Call(self.plan, self.hooks), lambda attempt: functions[attempt.target_index](*args, **kwargs)
+            call = Call(self.plan, self.hooks, None, machine)
+            return call, lambda attempt: functions[attempt.target_index](*args, **kwargs)
 
         bound = self.signature.bind(*args, **kwargs)
         hooks = replace(self.hooks, repair=partial(_repair, self.repair, bound)) if self.repair else self.hooks

@@ -11,10 +11,11 @@ from undaunted import _gates, _wrappers
 from undaunted._driver import Hooks, Plan, Target, Write, for_model, predicate
 from undaunted._driver.course import write_key
 from undaunted._failure import Failure
+from undaunted._native import Machine
 from undaunted._operation import Function, Naming, Operation, Repair, Writing, latest_call
 from undaunted._policy import Duration, Policy, Settings, refuse_unknown, seconds
-from undaunted._report import Prices, Report, Retry, Usage
-from undaunted._stores import Location
+from undaunted._report import Prices, Report, Retry, Usage, read_report
+from undaunted._stores import Location, open_store
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -88,6 +89,11 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     """
     policy, hooks = _policy(options), _hooks(options)
     is_write = _is_write(options)
+    if options.get("store") is not None:
+        # A bad location is refused now, not at the first call.
+        open_store(options["store"])
+    if not isinstance(options.get("gate"), str | bool | None):
+        raise TypeError(f"`gate` must be a name or False, not {options['gate']!r}")
     fallbacks = [_named(fallback) for fallback in options.get("fallbacks") or ()]
 
     def decorate(function: Function) -> Any:
@@ -118,7 +124,9 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
 def last_report() -> Report | None:
     """The report of the `@resilient` call that ended last in this thread or task."""
     call = latest_call.get()
-    return None if call is None else call.report()
+    if call is None:
+        return None
+    return read_report(call, ()) if isinstance(call, Machine) else call.report()
 
 
 def current_key() -> str | None:
@@ -217,7 +225,5 @@ def _named(function: Function | tuple[str, Function]) -> tuple[str, Function]:
 
 def _target(options: Options, name: str, *, is_primary: bool) -> Target:
     choice, prices = options.get("gate"), options.get("prices")
-    if not isinstance(choice, str | bool | None):
-        raise TypeError(f"`gate` must be a name or False, not {choice!r}")
     gate = None if choice is False else _gates.gate(choice if is_primary and isinstance(choice, str) else None)
     return Target(name, gate, prices.get(name) if isinstance(prices, Mapping) else prices if is_primary else None)

@@ -17,10 +17,12 @@ _open: WeakSet[_native.Store] = WeakSet()
 
 
 def open_store(location: Location | None) -> _native.Store:
-    """The store at `location`, or the user's own. Raises `OSError` if it cannot be used."""
+    """The store at `location`, or the user's own. Nothing is created or contacted until a write needs it."""
     if location is None:
         return _opened(None, os.environ.get("XDG_STATE_HOME"), os.environ.get("HOME"))
     text = os.fspath(location)
+    if not text:
+        raise ValueError("`store` is empty: give a path or a redis:// URL, or None for the default")
     return _opened(text if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
 

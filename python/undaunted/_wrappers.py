@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Generator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Coroutine, Generator
+from contextlib import aclosing, nullcontext
 from functools import wraps
 from types import CoroutineType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
+from undaunted._driver import Attempt
+from undaunted._driver.asynchronous import COUNTS_CANCELS, Alarm
+from undaunted._native import Machine
 from undaunted._operation import Function, Operation, latest_call
 
 
@@ -50,35 +53,86 @@ def conform(fallback: Function, form: Form) -> Function:
 
 
 def wrap(operation: Operation, form: Form) -> Function:
-    start = operation.start
+    make = [[_function, _generator], [_coroutine, _async_generator]][form.is_async][form.is_stream]
+    return wraps(operation.functions[0])(make(operation))
+
+
+# Nearly every call is one attempt at the primary that succeeds. The next two wrappers make that attempt
+# themselves, and build a `Call` only if there is more to do.
+
+
+def _function(operation: Operation) -> Function:
+    primary, plan = operation.functions[0], operation.plan
+    is_direct = operation.is_plain and plan.policy.timeout is None and plan.policy.deadline is None
 
     def function(*args: Any, **kwargs: Any) -> Any:
-        call, send = start(args, kwargs)
+        machine = Machine(plan.native) if is_direct else None
+        order = raised = None
+        if machine and (order := machine.begin()) and order[0] == 0:
+            try:
+                value = primary(*args, **kwargs)
+            except BaseException as error:
+                raised = error
+            else:
+                machine.succeed()
+                latest_call.set(machine)
+                return _refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
+        call, send = operation.start(args, kwargs, machine)
         try:
-            value = call.run(send)
+            value = call.resume(send, order, raised)
         finally:
             latest_call.set(call)
-        if type(value) is CoroutineType:
-            value.close()
-            raise TypeError(f"`{operation.plan.name}` returned a coroutine, which would run unprotected: use async def")
-        return value
+        return _refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
+
+    return function
+
+
+def _coroutine(operation: Operation) -> Function:
+    primary, plan = operation.functions[0], operation.plan
+    is_direct = operation.is_plain and COUNTS_CANCELS
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        call, send = start(args, kwargs)
+        machine = Machine(plan.native) if is_direct else None
+        order = raised = None
+        if machine and (order := machine.begin()) and order[0] == 0:
+            attempt = Attempt(machine, plan, order)
+            try:
+                with Alarm(attempt) if attempt.is_limited else nullcontext():
+                    value = await primary(*args, **kwargs)
+            except BaseException as error:
+                raised = error
+            else:
+                machine.succeed()
+                latest_call.set(machine)
+                return value
+        call, send = operation.start(args, kwargs, machine)
         try:
-            return await call.arun(send)
+            return await call.aresume(send, order, raised)
         finally:
             latest_call.set(call)
 
+    return coroutine
+
+
+def _refuse_coroutine(name: str, coroutine: Coroutine[Any, Any, Any]) -> NoReturn:
+    coroutine.close()
+    raise TypeError(f"`{name}` returned a coroutine, which would run unprotected: define it with `async def`")
+
+
+def _generator(operation: Operation) -> Function:
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        call, send = start(args, kwargs)
+        call, send = operation.start(args, kwargs)
         try:
             return (yield from call.stream(send))
         finally:
             latest_call.set(call)
 
+    return generator
+
+
+def _async_generator(operation: Operation) -> Function:
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        call, send = start(args, kwargs)
+        call, send = operation.start(args, kwargs)
         try:
             async with aclosing(call.astream(send)) as items:
                 step = items.asend(None)
@@ -93,5 +147,4 @@ def wrap(operation: Operation, form: Form) -> Function:
         finally:
             latest_call.set(call)
 
-    forms: list[list[Function]] = [[function, generator], [coroutine, async_generator]]
-    return wraps(operation.functions[0])(forms[form.is_async][form.is_stream])
+    return async_generator

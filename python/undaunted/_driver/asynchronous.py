@@ -14,6 +14,9 @@ from undaunted._driver import late
 from undaunted._driver.attempt import Attempt, Expired
 from undaunted._driver.course import Course, End, Wait
 
+# Before 3.11, a task cannot always tell its own timeout from its caller's cancellation.
+COUNTS_CANCELS = sys.version_info >= (3, 11)
+
 # The event loop holds its tasks only weakly.
 _stragglers: set[asyncio.Future[Any]] = set()
 

@@ -6,13 +6,16 @@ import asyncio
 import sys
 from math import inf
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
     from undaunted._driver.plan import Plan
     from undaunted._native import Machine
 
-_LONGEST_SLEEP = 86400.0
+Order: TypeAlias = tuple[int, int, float | None, str | None]
+"""The machine's order for an attempt: its target's index, its number, its timeout and its key."""
+
+LONGEST_SLEEP = 86400.0
 
 if sys.version_info >= (3, 11):
     _TimeoutError = TimeoutError
@@ -34,7 +37,7 @@ class Attempt:
 
     _has_content = False
 
-    def __init__(self, machine: Machine, plan: Plan, order: tuple[int, int, float | None, str | None]) -> None:
+    def __init__(self, machine: Machine, plan: Plan, order: Order) -> None:
         self.target_index, self.number, self.timeout, self.key = order
         self._machine = machine
         self._plan = plan
@@ -63,13 +66,16 @@ class Attempt:
     def patience(self) -> float:
         """How long to wait before asking again; 0 or less once its time is up."""
         plan, now = self._plan, monotonic()
+        left = inf if self.timeout is None else self._started + self.timeout - now
+        if not self.is_paced:
+            return left if left < LONGEST_SLEEP else LONGEST_SLEEP
         quiet = plan.idle_timeout if self._has_content else plan.first_token_timeout
         return min(
-            inf if self.timeout is None else self._started + self.timeout - now,
+            left,
             inf if quiet is None else self._heard + quiet - now,
             # Content may come meanwhile, and bring this limit into force.
             inf if plan.idle_timeout is None else plan.idle_timeout,
-            _LONGEST_SLEEP,
+            LONGEST_SLEEP,
         )
 
 

@@ -15,14 +15,13 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from undaunted._driver import late
-from undaunted._driver.attempt import Attempt, Expired
+from undaunted._driver.attempt import LONGEST_SLEEP, Attempt, Expired
 from undaunted._driver.course import Course, End, Wait
 from undaunted._errors import NotApplied
 
 # A function that never returns keeps its thread for ever.
 _MOST_ABANDONED = 256
 _abandoned: dict[str, set[Worker]] = {}
-_LONGEST_SLEEP = 86400.0
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandoned.clear)
@@ -50,7 +49,7 @@ def advance(course: Course) -> Attempt | End:
             time.sleep(request.seconds)
         else:
             with suppress(Empty):
-                bell.get(timeout=request.seconds and min(request.seconds, _LONGEST_SLEEP))
+                bell.get(timeout=request.seconds and min(request.seconds, LONGEST_SLEEP))
 
 
 class Worker:

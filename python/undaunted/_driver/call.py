@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
 from typing import Any, TypeVar
 
 from undaunted._driver import asynchronous, blocking, streams
-from undaunted._driver.attempt import Attempt
+from undaunted._driver.attempt import Attempt, Order
 from undaunted._driver.course import Course
 
 T = TypeVar("T")
-
-# Before 3.11, a task cannot tell its own timeout from its caller's cancellation.
-_COUNTS_CANCELS = sys.version_info >= (3, 11)
 
 
 class Call(Course):
@@ -21,9 +17,12 @@ class Call(Course):
 
     def run(self, function: Callable[[Attempt], T]) -> T:
         """An attempt that has a time limit runs on a thread of its own."""
+        return self.resume(function, self.machine.begin())
+
+    def resume(self, function: Callable[[Attempt], T], order: Order | None, raised: BaseException | None = None) -> T:
+        """Goes on from the machine's first order, if it gave one, and what that attempt `raised`, if it was made."""
         try:
-            order = self.machine.begin()
-            step = Attempt(self.machine, self.plan, order) if order else blocking.advance(self)
+            step = self._due(order, raised) or blocking.advance(self)
             while isinstance(step, Attempt):
                 try:
                     value: T = blocking.within_time(self, step, function) if step.is_limited else function(step)
@@ -41,12 +40,17 @@ class Call(Course):
 
     async def arun(self, function: Callable[[Attempt], Awaitable[T]]) -> T:
         """A write runs as a task of its own, and any other attempt in the caller's."""
+        return await self.aresume(function, self.machine.begin())
+
+    async def aresume(
+        self, function: Callable[[Attempt], Awaitable[T]], order: Order | None, raised: BaseException | None = None
+    ) -> T:
+        """As `resume`."""
         try:
-            order = self.machine.begin()
-            step = Attempt(self.machine, self.plan, order) if order else await asynchronous.advance(self)
+            step = self._due(order, raised) or await asynchronous.advance(self)
             while isinstance(step, Attempt):
                 try:
-                    if self.write is not None or (step.is_limited and not _COUNTS_CANCELS):
+                    if self.write is not None or (step.is_limited and not asynchronous.COUNTS_CANCELS):
                         value: T = await asynchronous.apart(self, step, function(step))
                     elif step.is_limited:
                         with asynchronous.Alarm(step):
@@ -72,3 +76,10 @@ class Call(Course):
     def astream(self, function: Callable[[Attempt], AsyncIterable[T]]) -> AsyncGenerator[T, Any]:
         """Retries until an item has reached the caller."""
         return streams.async_stream(self, function)
+
+    def _due(self, order: Order | None, raised: BaseException | None) -> Attempt | None:
+        attempt = Attempt(self.machine, self.plan, order) if order else None
+        if attempt is None or raised is None:
+            return attempt
+        self.raised(attempt, raised)
+        return None

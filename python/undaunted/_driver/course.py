@@ -21,7 +21,6 @@ from undaunted._driver.failing import error_of, report_of
 from undaunted._driver.hooks import GIVE_UP, RETRY, Hooks, Rejected
 from undaunted._driver.plan import Plan
 from undaunted._driver.write import Happened, Write, error_text
-from undaunted._errors import WriteRefused
 from undaunted._failure import Failure, from_json, to_json
 from undaunted._report import Report, Retry, Usage, read_report
 from undaunted._stores import open_store
@@ -63,19 +62,16 @@ class Course:
     _ending: End | None = None
     _latest: Exception
 
-    def __init__(self, plan: Plan, hooks: Hooks, write: Write | None = None) -> None:
+    def __init__(
+        self, plan: Plan, hooks: Hooks, write: Write | None = None, machine: _native.Machine | None = None
+    ) -> None:
         self.plan = plan
         self.hooks = hooks
         self.write = write
+        self.machine = machine or _native.Machine(
+            plan.native, hooks.repair is not None, write.claim() if write else None, bool(write and write.verify)
+        )
         self._errors: dict[int, Exception] = {}
-        if write is None:
-            self.machine = _native.Machine(plan.native, hooks.repair is not None, None, False)
-            return
-        try:
-            claim = write.claim()
-        except OSError as error:
-            raise WriteRefused(f"the write was not sent, because it could not be recorded: {error}") from None
-        self.machine = _native.Machine(plan.native, hooks.repair is not None, claim, write.verify is not None)
 
     def report(self) -> Report:
         """The account of the call so far."""
