@@ -54,6 +54,7 @@ class Outage:
 
 
 HANG = object()
+HANG_UP = object()
 OUT_OF_CREDIT = Error(429, "insufficient_quota", "You exceeded your current quota.")
 TOO_LONG = Error(400, "context_length_exceeded", "This model's maximum context length is 100 tokens.")
 
@@ -165,6 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(request)
         if reply is HANG:
             self.server.closing.wait()
+        if reply is HANG or reply is HANG_UP:
             return
         dialect = gemini if "/models/" in self.path else anthropic if "/messages" in self.path else openai
         if isinstance(reply, Error):

@@ -82,8 +82,8 @@ async def test_a_terminal_code_is_the_last_event(code):
 @pytest.mark.parametrize("code", ["RESOURCE_EXHAUSTED", "UNAVAILABLE", "DEADLINE_EXCEEDED"])
 async def test_a_transient_code_backs_off_and_goes_on_whether_or_not_the_connection_does(code):
     model, retries = Live(scripts=[[says("a"), fails(code), says("b"), fails(code)], [says("c")]]), []
-    assert await heard(model, initial_delay=1, jitter="none", on_retry=retries.append) == ["a", "b", "c"]
-    assert [retry.wait for retry in retries] == pytest.approx([1, 2], abs=0.1)
+    assert await heard(model, initial_delay=10, jitter="none", on_retry=retries.append) == ["a", "b", "c"]
+    assert [retry.wait for retry in retries] == pytest.approx([10, 20], abs=2)
     assert len(model.handles) == 2
 
 

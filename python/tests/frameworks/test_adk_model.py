@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from adk_agents import Chat, claude, gemini
 from faulty_provider import HANG, OUT_OF_CREDIT, Answer, Error, Outage
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models import BaseLlm, Gemini, LlmRequest, LlmResponse
 from google.genai import errors, types
 from undaunted.adk import ResilientLlm
 
@@ -13,7 +13,7 @@ PAY = {"tool": "pay", "args": {"cents": 1999, "tip": 1}}
 
 
 def resilient(model, **options):
-    return ResilientLlm(model, initial_delay=0.001, **options)
+    return ResilientLlm(model, **{"initial_delay": 0.001} | options)
 
 
 class Scripted(BaseLlm):
@@ -62,7 +62,7 @@ async def test_the_users_model_keeps_its_own_retries(provider):
 async def test_fifty_agents_wait_out_an_outage_at_one_gate(provider):
     outage = Outage(seconds=2)
     model = gemini(provider(outage))
-    chats = await asyncio.gather(*(Chat(resilient(model, cooldown=0.25)).say() for _ in range(50)))
+    chats = await asyncio.gather(*(Chat(resilient(model, cooldown=0.25, initial_delay=0.2)).say() for _ in range(50)))
     assert [chat.text() for chat in chats] == ["done"] * 50
     # One request from each, the retries that open the gate, and a probe for each cooldown.
     assert len(outage.refused) <= 50 + 10 + 9
@@ -130,6 +130,19 @@ async def test_an_error_code_is_retried_as_it_deserves_and_then_delivered(code, 
     model = Scripted(responses=[LlmResponse(error_code=code)])
     chat = await Chat(resilient(model, max_retries=4)).say()
     assert ([event.error_code for event in chat.events], len(model.seen)) == ([code], calls)
+
+
+async def test_a_wait_hint_in_an_error_message_is_obeyed(no_waiting):
+    busy, retries = LlmResponse(error_code="RESOURCE_EXHAUSTED", error_message="Please retry in 20s."), []
+    await Chat(resilient(Scripted(responses=[busy]), max_retries=1, on_retry=retries.append)).say()
+    assert [retry.wait for retry in retries] == [pytest.approx(20, abs=1)]
+
+
+async def test_a_fallback_with_no_key_is_passed_over(provider):
+    a, b, c = provider(Answer("from a"), OUT_OF_CREDIT), provider(), provider(Answer("from c"))
+    keyless = Gemini(model="gemini-2.5-pro", base_url=b.url, client_kwargs={"vertexai": False})
+    model = resilient(gemini(a), fallbacks=[keyless, gemini(c)])
+    assert [(await Chat(model).say()).text() for _ in range(2)] == ["from a", "from c"]
 
 
 async def test_each_attempt_gets_its_own_copy_of_the_request_but_the_same_tools():

@@ -1,19 +1,21 @@
 """`resilient_tools` in real agents."""
 
 import asyncio
+import copy
 import sys
 import threading
 
+import httpx
 import pytest
 from adk_agents import Chat, gemini
-from faulty_provider import Answer
+from faulty_provider import HANG_UP, Answer
 from google.adk.tools import FunctionTool, ToolContext
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
 from mcp import StdioServerParameters
 from scripted_tool import Script
 from undaunted import Happened
-from undaunted.adk import resilient_tools
+from undaunted.adk import ResilientLlm, resilient_tools
 
 CALL = Answer(tool="charge", args={"cents": 5})
 DONE = Answer("done")
@@ -31,10 +33,11 @@ def chat(provider, store):
     return make
 
 
-async def test_a_payment_whose_reply_is_lost_is_made_once_though_the_model_repeats_it(chat):
-    charge, backup = Script(ConnectionResetError()), Script("backup")
+async def test_a_payment_whose_reply_is_lost_is_made_once_though_the_model_repeats_it(chat, provider):
+    bank = provider(HANG_UP)
+    charge, backup = Script(lambda: httpx.post(bank.url, json={}, timeout=None)), Script("backup")
     results = (await chat(charge, CALL, CALL, DONE, fallbacks={"charge": [backup.function("b")]}).say()).results()
-    assert (charge.runs, backup.runs, len(results)) == (1, 0, 2)
+    assert (len(bank.requests), backup.runs, len(results)) == (1, 0, 2)
     for result in results:
         assert "outcome unknown" in result["error"].lower()
         assert "try again" not in result["error"].lower()
@@ -112,6 +115,11 @@ async def test_a_write_that_needs_confirmation_runs_once_it_has_it(chat, asks_it
     yes = types.FunctionResponse(id=question.id, name=question.name, response={"confirmed": True})
     await each.say(types.Part(function_response=yes))
     assert (each.results()[-1], charge.runs) == ({"result": "charged"}, 1)
+
+
+async def test_a_deep_copy_of_a_wrapped_agents_parts_works(provider, store):
+    parts = ResilientLlm(gemini(provider(CALL, DONE))), resilient_tools([Script("ok").function("charge")], store=store)
+    assert (await Chat(*copy.deepcopy(parts)).say()).results() == [{"result": "ok"}]
 
 
 async def test_the_model_is_shown_the_same_declaration(provider):

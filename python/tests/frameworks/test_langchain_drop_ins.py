@@ -95,10 +95,10 @@ def test_sdk_retries_do_not_multiply(driver, provider, error, requests):
 
 def test_waits_follow_the_arguments_unless_the_server_asks_for_longer(provider):
     a = provider(Error(500), Error(429, "rate_limit_exceeded", headers={"retry-after": "45"}), Error(500))
-    retry = ModelRetryMiddleware(max_retries=3, jitter=False, on_failure="error")
+    retry = ModelRetryMiddleware(max_retries=3, initial_delay=10, jitter=False, on_failure="error")
     with set_testing(True), pytest.raises(openai.InternalServerError) as raised:
         create_agent(gpt(a), middleware=[retry]).invoke(ASK)
-    assert [attempt.wait for attempt in report_of(raised.value).attempts] == pytest.approx([0, 1, 45, 4], abs=0.5)
+    assert [attempt.wait for attempt in report_of(raised.value).attempts] == pytest.approx([0, 10, 45, 40], abs=2)
 
 
 def test_a_hint_of_two_weeks_is_not_waited_for(driver, provider):
@@ -127,6 +127,12 @@ def test_fallback_acts_outside_an_inner_continue(driver, provider, retry, backup
     middleware = [ModelFallbackMiddleware(gpt(b, max_retries=0)), retry(initial_delay=0)]
     assert answer(driver.invoke(create_agent(gpt(a, max_retries=0), middleware=middleware))).startswith(text)
     assert len(a.requests) == 3
+
+
+def test_fallback_acts_outside_resilience_middleware_that_continues(driver, provider):
+    a, b = provider(OUT_OF_CREDIT), provider(Answer("from b"))
+    middleware = [ModelFallbackMiddleware(gpt(b)), ResilienceMiddleware(on_failure="continue")]
+    assert answer(driver.invoke(create_agent(gpt(a), middleware=middleware))) == "from b"
 
 
 def test_an_inner_continue_stands_when_fallback_on_rejects_the_error(driver, provider):

@@ -7,6 +7,7 @@ import openai
 import pytest
 from faulty_provider import HANG, OUT_OF_CREDIT, TOO_LONG, Answer, Error, Outage
 from langchain.agents import create_agent
+from langchain.chat_models import init_chat_model
 from langchain_agents import ASK, answer, claude, gpt
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai import ChatOpenAI
@@ -18,6 +19,14 @@ QUICK = {"initial_delay": 0.001, "jitter": "none"}
 
 def agent(model, *outer, **options):
     return create_agent(model, middleware=[*outer, ResilienceMiddleware(**QUICK | options)])
+
+
+def bound(provider):
+    return gpt(provider).bind(temperature=0)
+
+
+def configurable(provider):
+    return init_chat_model("openai:m", base_url=provider.url, api_key="dummy", configurable_fields=["temperature"])
 
 
 def test_out_of_credit_costs_one_request_and_raises_the_original(driver, provider):
@@ -34,7 +43,7 @@ def test_out_of_credit_goes_to_a_fallback_at_once(driver, provider):
     assert (len(a.requests), len(b.requests)) == (1, 1)
 
 
-@pytest.mark.parametrize("model", [gpt, claude, lambda a: gpt(a).bind(temperature=0)], ids=["gpt", "claude", "bound"])
+@pytest.mark.parametrize("model", [gpt, claude, bound, configurable])
 def test_sdk_retries_do_not_multiply(driver, provider, model):
     a = provider(Error(500))
     with pytest.raises(Exception, match="it broke"):
@@ -53,7 +62,7 @@ def test_the_users_model_keeps_its_own_retries(provider, make):
 async def test_fifty_agents_wait_out_an_outage_at_one_gate(provider):
     outage = Outage(seconds=2)
     a = provider(outage)
-    states = await asyncio.gather(*(agent(gpt(a), cooldown=0.25).ainvoke(ASK) for _ in range(50)))
+    states = await asyncio.gather(*(agent(gpt(a), cooldown=0.25, initial_delay=0.2).ainvoke(ASK) for _ in range(50)))
     assert [answer(state) for state in states] == ["done"] * 50
     # One request from each, the retries that open the gate, and a probe for each cooldown.
     assert len(outage.refused) <= 50 + 10 + 9
@@ -172,7 +181,15 @@ async def test_cancelling_an_agent_in_backoff_ends_it_at_once(provider):
 
 
 @pytest.mark.parametrize(
-    "options", [{"on_failure": "contine"}, {"hold": "all"}, {"max_retrys": 1}, {"max_retries": -1}, {"fallbacks": "m"}]
+    "options",
+    [
+        {"on_failure": "contine"},
+        {"hold": "all"},
+        {"max_retrys": 1},
+        {"max_retries": -1},
+        {"fallbacks": "m"},
+        {"verify": print},
+    ],
 )
 def test_a_mistaken_option_is_an_error_at_construction(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):

@@ -3,7 +3,8 @@
 import pytest
 from faulty_provider import Answer, Error
 from langchain.agents import create_agent
-from langchain_agents import Seen, answer, claude, gpt
+from langchain.agents.middleware import AgentMiddleware
+from langchain_agents import ASK, Seen, answer, claude, gpt
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.tools import tool
@@ -98,6 +99,27 @@ def test_a_model_that_keeps_count_of_its_calls_still_does(driver):
     fake = FakeListChatModel(responses=["one", "two"])
     agent = create_agent(fake, middleware=[ResilienceMiddleware()])
     assert [driver.watch(agent).text for _ in range(2)] == ["one", "two"]
+
+
+def test_tokens_are_not_repeated_when_inner_middleware_chooses_the_model(driver, provider, agent):
+    a = provider(Answer("Hello", cut=1), Answer("Hello"))
+
+    class Choose(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            return handler(request.override(model=gpt(a, require_finish_signal=True)))
+
+        async def awrap_model_call(self, request, handler):
+            return await self.wrap_model_call(request, handler)
+
+    seen = driver.watch(agent(gpt(provider()), ResilienceMiddleware(initial_delay=0), Choose()))
+    assert (seen.text, type(seen.error)) == ("Hel", IncompleteStreamError)
+
+
+@pytest.mark.parametrize(("hold", "cut"), [("tool-calls", 0), ("everything", 1)])
+async def test_astream_events_shows_one_answer(provider, agent, hold, cut):
+    events = agent(gpt(provider(Answer("Hello", cut=cut), Answer("Howdy"))), hold=hold).astream_events(ASK)
+    chunks = [event["data"]["chunk"] async for event in events if event["event"] == "on_chat_model_stream"]
+    assert "".join(chunk.text for chunk in chunks) == "Howdy"
 
 
 def test_the_drop_ins_retry_a_cut_tool_call_unseen(driver, provider, agent, paid):

@@ -3,14 +3,16 @@
 import threading
 from typing import Annotated
 
+import httpx
 import pytest
-from faulty_provider import Answer
+from faulty_provider import HANG_UP, Answer
 from langchain.agents import create_agent
 from langchain_agents import ASK, gpt, thread, tool_messages
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId, StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
+from pydantic import ValidationError
 from scripted_tool import Script
 from undaunted import Happened, OutcomeUnknown, Policy, current_key
 from undaunted.langchain import ResilienceMiddleware
@@ -33,11 +35,12 @@ def agent(provider, store):
     return make
 
 
-def test_a_payment_whose_reply_is_lost_is_made_once_though_the_model_repeats_it(driver, agent):
-    charge, backup = Script(ConnectionResetError()), Script("backup")
+def test_a_payment_whose_reply_is_lost_is_made_once_though_the_model_repeats_it(driver, agent, provider):
+    bank = provider(HANG_UP)
+    charge, backup = Script(lambda: httpx.post(bank.url, json={}, timeout=None)), Script("backup")
     each = agent(charge, CALL, CALL, DONE, tool_fallbacks={"charge": [tool(backup.function("backup"))]})
     messages = tool_messages(driver.invoke(each, config=thread()))
-    assert (charge.runs, backup.runs) == (1, 0)
+    assert (len(bank.requests), backup.runs) == (1, 0)
     assert len(messages) == 2
     for message in messages:
         assert message.status == "error"
@@ -108,6 +111,14 @@ def test_a_write_that_asks_for_approval_runs_to_its_end_on_resume(driver, agent)
     assert driver.invoke(each, config=thread())["__interrupt__"][0].value == "approve?"
     assert tool_messages(driver.invoke(each, Command(resume="yes"), thread()))[0].text == "charged"
     assert charged == [("yes", 5)]
+
+
+def test_a_write_still_waits_for_approval_after_an_answer_of_the_wrong_type(driver, agent):
+    each = agent(Script(lambda: f"approved {interrupt('how much?', response_schema=int)}"))
+    driver.invoke(each, config=thread())
+    with pytest.raises(ValidationError):
+        driver.invoke(each, Command(resume="lots"), thread())
+    assert tool_messages(driver.invoke(each, Command(resume=5), thread()))[0].text == "approved 5"
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,10 @@ def test_stop_after_attempt_counts_every_attempt(driver):
 
 
 def test_waits_follow_exponential_jitter_params():
-    params = {"initial": 2, "exp_base": 3, "max": 10, "jitter": 0}
+    params = {"initial": 20, "exp_base": 3, "max": 100, "jitter": 0}
     with pytest.raises(ValueError) as raised:
         with_retry(runnable(Script(ValueError())), stop_after_attempt=4, exponential_jitter_params=params).invoke(1)
-    assert [attempt.wait for attempt in report_of(raised.value).attempts] == pytest.approx([0, 2, 6, 10], abs=0.5)
+    assert [attempt.wait for attempt in report_of(raised.value).attempts] == pytest.approx([0, 20, 60, 100], abs=2)
 
 
 def test_a_bare_class_means_that_class(driver):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 # Where each model class keeps its SDK clients. Those with an underscore are cached properties.
@@ -12,7 +13,11 @@ _COMPLETIONS = {"client": "root_client", "async_client": "root_async_client"}
 
 def clients(model: object) -> dict[str, Any]:
     """The model's SDK clients, by attribute."""
-    found = {name: getattr(model, name, None) for name in _CLIENTS}
+    found = {}
+    for name in _CLIENTS:
+        # A client that cannot be made, say for want of a key, fails in its own model's attempt and in no other's.
+        with suppress(Exception):
+            found[name] = getattr(model, name)
     return {name: client for name, client in found.items() if _is_client(client)}
 
 
@@ -21,7 +26,7 @@ def retry_free_fields(model: object) -> dict[str, Any]:
     fields = {name: client.with_options(max_retries=0) for name, client in clients(model).items() if client.max_retries}
     for name, root in _COMPLETIONS.items():
         owner = getattr(getattr(model, name, None), "_client", None)
-        if _is_client(owner) and owner is not None and owner.max_retries:
+        if owner is not None and _is_client(owner) and owner.max_retries:
             same = owner is getattr(model, root, None)
             fields[name] = (fields[root] if same else owner.with_options(max_retries=0)).chat.completions
     return fields

@@ -30,6 +30,7 @@ def gate_of(owner: object, name: str = "") -> Gate:
 def hosted_model(model: str, url: str, credential: object, prices: Any) -> Target:
     """A model at an address, whose gate is shared by all callers in the process who have the same quota."""
     parts = urlsplit(url)
-    name = f"{model} ({parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')})"
+    address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    name = f"{model} ({address})" if url else model
     account = hashlib.sha256(repr((url, credential)).encode()).hexdigest()[:8]
     return Target(name, gate(f"{name} {account}"), prices)

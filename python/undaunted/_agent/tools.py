@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from typing import Any, Literal
 from undaunted import Policy, Report
 from undaunted._driver import Attempt, Hooks, Plan, Target, Write
 from undaunted._driver.course import write_key
-from undaunted._policy import Duration
+from undaunted._policy import Duration, seconds
 from undaunted._stores import Location
 
 # MCP's annotations, as the wire and as its Python SDK spell them.
@@ -29,6 +29,13 @@ def name_of(tool: object) -> str:
     return name
 
 
+class Paused(Exception):
+    """Carries what a tool gave when it stopped to ask something. Like any interrupt, it suspends a write."""
+
+    def __init__(self, outcome: Any) -> None:
+        self.outcome = outcome
+
+
 @contextmanager
 def running(attempt: Attempt) -> Iterator[None]:
     """Lets the tool read its write's key with `current_key()`."""
@@ -37,6 +44,12 @@ def running(attempt: Attempt) -> Iterator[None]:
         yield
     finally:
         write_key.reset(token)
+
+
+def _per_tool(option: str, functions: PerTool | None) -> PerTool:
+    if functions is not None and not (isinstance(functions, Mapping) and all(map(callable, functions.values()))):
+        raise TypeError(f"`{option}` must map a tool's name to a function of its arguments, not {functions!r}")
+    return functions or {}
 
 
 class Names:
@@ -49,19 +62,29 @@ class Names:
         return any(fnmatchcase(name, pattern) for pattern in self._patterns)
 
 
-@dataclass
 class ToolRules:
     """What the user has declared about an agent's tools."""
 
-    policy: Policy
-    safe: Names
-    single_request: Names
-    deduplicated: Names
-    key: PerTool
-    verify: PerTool
-    store: Location | None
-    unknown_hold: Duration | None
-    _warned: set[str] = field(default_factory=set)
+    def __init__(
+        self,
+        policy: Policy,
+        safe: Iterable[object],
+        single_request: Iterable[object],
+        deduplicated: Iterable[object],
+        key: PerTool | None,
+        verify: PerTool | None,
+        store: Location | None,
+        unknown_hold: Duration | None,
+    ) -> None:
+        self.policy = policy
+        self.safe = Names(safe)
+        self.single_request = Names(single_request)
+        self.deduplicated = Names(deduplicated)
+        self.key = _per_tool("key", key)
+        self.verify = _per_tool("verify", verify)
+        self.store = store
+        self.unknown_hold = None if unknown_hold is None else seconds("unknown_hold", unknown_hold)
+        self._warned: set[str] = set()
 
     def is_safe(self, name: str, annotations: Mapping[str, Any]) -> bool:
         if name in self.safe:

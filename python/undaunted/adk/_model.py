@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
@@ -16,7 +17,7 @@ from google.genai import types
 from pydantic import PrivateAttr
 from typing_extensions import Unpack
 
-from undaunted import ErrorMessage, Policy, Prices, Report, Retry
+from undaunted import ErrorMessage, Failure, Policy, Prices, Report, Retry
 from undaunted._agent import options, sdk
 from undaunted._agent.options import OnFailure, RetryOn
 from undaunted._agent.targets import gate_of, hosted_model
@@ -91,7 +92,7 @@ class ResilientLlm(BaseLlm):
             return whole(responses, attempt, hold_text=self._hold_text or not stream, must_finish=must_finish)
 
         plan = Plan("model", self._policy, [self._target(model) for model in self._models], streaming=stream)
-        call = Call(plan, replace(self._hooks, inspect=failure_in, usage=usage_in))
+        call = Call(plan, replace(self._hooks, classify=_lacks_credentials, inspect=failure_in, usage=usage_in))
         async with aclosing(call.astream(send)) as responses:
             async for response in responses:
                 yield _as_response(response)
@@ -120,15 +121,24 @@ class ResilientLlm(BaseLlm):
         prices = self._prices.get(model.model)
         for client in sdk.clients(model).values():
             return hosted_model(model.model, str(client.base_url), getattr(client, "api_key", None), prices)
-        if isinstance(model, Gemini) and _is_adks(model):
-            api = model.api_client._api_client
-            return hosted_model(model.model, api._http_options.base_url or "", (api.api_key, api.project), prices)
-        return Target(model.model, gate_of(model), prices)
+        client = getattr(model, "client", None)
+        # Its client is not made here: for a fallback that is never needed, that would look for credentials.
+        if type(model) is Gemini and client is None:
+            url = model.base_url or os.environ.get("GOOGLE_GEMINI_BASE_URL", "")
+            return hosted_model(model.model, url, model.client_kwargs, prices)
+        return Target(model.model, gate_of(client or model, model.model), prices)
 
 
 def _is_adks(model: BaseLlm) -> bool:
     """Whether ADK's own code talks to the provider. Somebody else's model need not give finish reasons."""
     return type(model).generate_content_async.__module__.startswith("google.adk.")
+
+
+def _lacks_credentials(error: Exception) -> Failure | None:
+    """google-genai and ADK say so with a plain `ValueError`, and a fallback without a key should be passed over."""
+    if isinstance(error, ValueError) and str(error).startswith(("No API key", "No Anthropic credential")):
+        return Failure("auth", delivery="not_sent", reason="no credentials")
+    return None
 
 
 def _snapshot(request: LlmRequest, model: BaseLlm, *, is_fallback: bool) -> LlmRequest:

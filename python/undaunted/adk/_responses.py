@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from json import JSONDecodeError
 
 from google.adk.models.llm_response import LlmResponse
 
-from undaunted import Failure, Usage
+from undaunted import Failure, Usage, _native
 from undaunted._driver import Attempt
-from undaunted._failure import classify_code
+from undaunted._failure import classify_code, from_json
 
 
 def failure_in(response: LlmResponse) -> Failure | None:
     """What its error code or finish reason means. `None` for a normal or unknown one."""
     code = response.error_code or (None if response.partial else response.finish_reason)
-    return classify_code(getattr(code, "value", code)) if code else None
+    failure = classify_code(getattr(code, "value", code)) if code else None
+    if failure and failure.kind == "rate_limited" and response.error_message:
+        # Only the message tells a spent quota from a busy minute, or says how long to wait.
+        error = {"error": {"status": code, "message": response.error_message}}
+        return from_json(_native.classify_error(json.dumps(error).encode()))
+    return failure
 
 
 def usage_in(response: LlmResponse) -> Usage | None:
@@ -54,7 +59,7 @@ async def whole(
                     yield held.pop(0)
     except ValueError as error:
         # Some of ADK's models parse a cut stream before they look for its ending.
-        if must_finish and isinstance(error.__cause__ or error, JSONDecodeError):
+        if must_finish and isinstance(error.__cause__ or error, json.JSONDecodeError):
             raise ConnectionError("the model's stream ended inside its JSON") from error
         raise
     if not finished and (must_finish or unassembled):

@@ -19,7 +19,8 @@ from google.adk.tools.tool_context import ToolContext
 from pydantic_core import to_json
 
 from undaunted import ErrorMessage
-from undaunted._agent.tools import ToolRules, running
+from undaunted._agent.targets import gate_of
+from undaunted._agent.tools import Paused, ToolRules, running
 from undaunted._driver import Attempt, Call, Hooks, Target, Write
 
 # Marks the results that we stored, as against what a person gave to `undaunted resolve`.
@@ -29,20 +30,15 @@ _MCP_CAUGHT = "Unexpected error during MCP tool execution"
 _MCP_ERROR = "MCP tool execution failed"
 
 
-class Paused(Exception):
-    """The tool has asked for confirmation or credentials. Like any interrupt, that suspends a write."""
-
-    def __init__(self, result: Any) -> None:
-        self.result = result
-
-
 class Runner:
     """Stands in for a tool's `run_async`."""
 
-    def __init__(self, tools: list[BaseTool], targets: list[Target], rules: ToolRules, hooks: Hooks) -> None:
+    def __init__(self, tools: list[BaseTool], toolset: object, rules: ToolRules, hooks: Hooks) -> None:
         self._name = tools[0].name
         self._safe = rules.is_safe(self._name, _annotations(tools[0]))
-        self._plan = rules.plan(self._name, targets, safe=self._safe)
+        # Whose gate each has. A toolset makes its tools anew for each invocation, as each agent does a function's.
+        self._owners: list[object] = [getattr(tool, "func", tool) for tool in tools]
+        self._owners[0] = toolset or self._owners[0]
         self._tools = [_off_the_loop(tool) for tool in tools] if rules.policy.timeout else tools
         self._rules = rules
         self._hooks = rules.warning(hooks)
@@ -61,12 +57,13 @@ class Runner:
             _raise_if_caught(tool, result)
             return result
 
+        pairs = zip(self._tools, self._owners, strict=True)
+        targets = [Target(tool.name, gate_of(owner, tool.name)) for tool, owner in pairs]
+        plan = self._rules.plan(self._name, targets, safe=self._safe)
         try:
-            result = await Call(self._plan, self._hooks, None if self._safe else self._write(args, tool_context)).arun(
-                send
-            )
+            result = await Call(plan, self._hooks, None if self._safe else self._write(args, tool_context)).arun(send)
         except Paused as paused:
-            return paused.result
+            return paused.outcome
         return {"error": str(result)} if isinstance(result, ErrorMessage) else result
 
     def _write(self, args: dict[str, Any], context: ToolContext) -> Write:

@@ -19,9 +19,7 @@ from typing_extensions import Unpack
 from undaunted import Policy, Report, Retry
 from undaunted._agent import options
 from undaunted._agent.options import OnFailure, RetryOn
-from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import Names, PerTool, ToolRules, name_of
-from undaunted._driver import Target
+from undaunted._agent.tools import PerTool, ToolRules, name_of
 from undaunted._policy import Duration, Settings
 from undaunted.adk._tool_call import Runner
 
@@ -65,28 +63,15 @@ def resilient_tools(
     """
     if isinstance(tools, BaseTool | BaseToolset) or callable(tools):
         raise TypeError("resilient_tools takes a list; for one tool, pass [tool]")
-    rules = ToolRules(
-        policy=options.tool_policy(policy, settings),
-        safe=Names(safe),
-        single_request=Names(single_request),
-        deduplicated=Names(deduplicated),
-        key=key or {},
-        verify=verify or {},
-        store=store,
-        unknown_hold=unknown_hold,
-    )
+    chosen = options.tool_policy(policy, settings)
+    rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)
     hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=True)
     others = {name_of(name): [_as_tool(tool) for tool in tools] for name, tools in (fallbacks or {}).items()}
 
     def wrap(tool: BaseTool, toolset: BaseToolset | None = None) -> BaseTool:
-        chain = [tool, *others.get(tool.name, ())]
-        # A toolset makes its tools anew for each invocation, and each agent may wrap a function anew.
-        owners: list[object] = [getattr(each, "func", each) for each in chain]
-        owners[0] = toolset or owners[0]
-        targets = [Target(each.name, gate_of(owner, each.name)) for each, owner in zip(chain, owners, strict=True)]
         # A copy, because ADK treats tools by their class and attributes, which a wrapper class would hide.
         wrapped = copy.copy(tool)
-        vars(wrapped)["run_async"] = Runner(chain, targets, rules, hooks).run
+        vars(wrapped)["run_async"] = Runner([tool, *others.get(tool.name, ())], toolset, rules, hooks).run
         return wrapped
 
     return [_Toolset(tool, wrap) if isinstance(tool, BaseToolset) else wrap(_as_tool(tool)) for tool in tools]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from langchain_core.runnables import ensure_config
-
 from undaunted import GIVE_UP, RETRY, AlreadyDone, ErrorMessage, Happened, Policy
+from undaunted._agent.tools import Paused
 from undaunted._driver import Attempt, Call, Hooks, Plan, Rejected, Target, Write, for_model
 from undaunted.langchain import _escalation
 from undaunted.langchain._base import setting
@@ -26,7 +25,8 @@ _under_way: ContextVar[object] = ContextVar("undaunted_under_way", default=None)
 class CoveredCall(ABC, Generic[In, Out]):
     """One request on its way through the engine."""
 
-    def __init__(self, plan: Plan, hooks: Hooks, write: Write | None, *, escalate: bool) -> None:
+    def __init__(self, runtime: object, plan: Plan, hooks: Hooks, write: Write | None, *, escalate: bool) -> None:
+        self._runtime = runtime
         self._plan = plan
         self._hooks = hooks
         self._write = write
@@ -45,21 +45,21 @@ class CoveredCall(ABC, Generic[In, Out]):
         """What a person needs in order to recognise the call."""
 
     @classmethod
-    def is_under_way(cls) -> bool:
+    def is_under_way(cls, runtime: object) -> bool:
         """Whether another instance, further out, covers this call. Its retries and ours would multiply."""
-        return _under_way.get() == cls._place()
+        return _under_way.get() == cls._place(runtime)
 
     @classmethod
-    def _place(cls) -> object:
+    def _place(cls, runtime: object) -> object:
         # The graph task tells this call from those of a subagent inside it.
-        return cls, ensure_config().get("configurable", {}).get("checkpoint_ns")
+        return cls, getattr(getattr(runtime, "execution_info", None), "task_id", None)
 
     def run(self, handler: Callable[[In], Out]) -> Out:
         def send(attempt: Attempt) -> Out:
             with self.attempt(attempt) as request:
                 return self.result(handler(request))
 
-        with setting(_under_way, self._place()):
+        with self._covering():
             match _escalation.decision() if self._escalate else None:
                 case _escalation.GiveUp(message):
                     return self.result(message)
@@ -74,7 +74,7 @@ class CoveredCall(ABC, Generic[In, Out]):
             with self.attempt(attempt) as request:
                 return self.result(await handler(request))
 
-        with setting(_under_way, self._place()):
+        with self._covering():
             match _escalation.decision() if self._escalate else None:
                 case _escalation.GiveUp(message):
                     return self.result(message)
@@ -83,6 +83,14 @@ class CoveredCall(ABC, Generic[In, Out]):
                 case _escalation.TryAgain() as permission if self._write:
                     return self.result(await self._call(may_repeat=await permission.aclaim(self._write)).arun(send))
             return self.result(await self._call().arun(send))
+
+    @contextmanager
+    def _covering(self) -> Iterator[None]:
+        try:
+            with setting(_under_way, self._place(self._runtime)):
+                yield
+        except Paused as paused:
+            raise paused.outcome from None
 
     def _substitution(self, value: Any) -> Call:
         """A call that sends nothing, and records a person's value as the result of the write, if it is one."""

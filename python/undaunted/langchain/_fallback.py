@@ -9,9 +9,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from langchain.chat_models import init_chat_model
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import BaseChatModel
-from langchain_core.tracers.context import register_configure_hook
 
 from undaunted import Failure, Policy, classify, report_of
 from undaunted._agent.options import RetryOn
@@ -19,7 +17,7 @@ from undaunted._driver import Attempt, Call, Hooks, Plan, Target, predicate
 from undaunted._policy import Duration
 from undaunted.langchain import _models
 from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in, setting
-from undaunted.langchain._stream import Watch, unrepaired
+from undaunted.langchain._watch import Watch, unrepaired
 
 GAVE_UP = "Model call failed after "
 
@@ -113,10 +111,8 @@ class _Chain:
         return replace(failure, action="retry" if failure.action == "retry" else "switch", circumstance=None)
 
 
-class _Link(BaseCallbackHandler):
-    """The attempt on one model. As a callback, it hears of errors that inner middleware goes on to hide."""
-
-    run_inline = True
+class _Link:
+    """The attempt on one model."""
 
     def __init__(self, chain: _Chain, attempt: Attempt, request: Request) -> None:
         self.request = request
@@ -124,16 +120,9 @@ class _Link(BaseCallbackHandler):
         self._accepts = chain.accepts
         self._is_last = attempt.target_index == len(chain.models) - 1
         self._outer = _link.get()
-        self._error: BaseException | None = None
-
-    def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
-        self._error = error
-
-    def on_llm_end(self, response: Any, **kwargs: Any) -> None:
-        self._error = None
 
     def would_move_on(self, error: Exception) -> bool:
-        if not self._is_last and not self.watch.shown and self._accepts(error):
+        if not self._is_last and not self.watch.is_shown and self._accepts(error):
             return True
         return self._outer is not None and self._outer.would_move_on(error)
 
@@ -141,8 +130,8 @@ class _Link(BaseCallbackHandler):
         """Raises the error behind the apology that LangChain's own `ModelRetryMiddleware` returns."""
         message = reply_in(response)
         apology = message is not None and message.text.startswith(GAVE_UP)
-        if apology and isinstance(self._error, Exception) and self.would_move_on(self._error):
-            raise self._error
+        if apology and isinstance(self.watch.error, Exception) and self.would_move_on(self.watch.error):
+            raise self.watch.error
         return unrepaired(response)
 
 
@@ -153,4 +142,3 @@ def _raise_last(error: Exception) -> NoReturn:
 
 
 _link: ContextVar[_Link | None] = ContextVar("undaunted_fallback", default=None)
-register_configure_hook(_link, inheritable=False)

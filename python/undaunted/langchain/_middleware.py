@@ -30,8 +30,8 @@ from undaunted.langchain._base import (
 from undaunted.langchain._compaction import Compactor, drop_oldest
 from undaunted.langchain._fallback import resolve
 from undaunted.langchain._model_call import ModelCall, ModelRules
-from undaunted.langchain._stream import HOLDS, Hold
 from undaunted.langchain._tool_call import ToolCall
+from undaunted.langchain._watch import HOLDS, Hold
 
 Tools = Iterable[BaseTool | str]
 
@@ -114,16 +114,8 @@ class ResilienceMiddleware(Middleware):
             hold=hold,
             prices=prices or {},
         )
-        self._tool_rules = ToolRules(
-            policy=options.tool_policy(policy, settings, tool_policy),
-            safe=Names(safe),
-            single_request=Names(single_request),
-            deduplicated=Names(deduplicated),
-            key=key or {},
-            verify=verify or {},
-            store=store,
-            unknown_hold=unknown_hold,
-        )
+        chosen = options.tool_policy(policy, settings, tool_policy)
+        self._tool_rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)
 
     def wrap_model_call(self, request: Request, handler: ModelHandler) -> Response:
         call = self._model_call(request)
@@ -142,13 +134,13 @@ class ResilienceMiddleware(Middleware):
         return await (call.arun(handler) if call else handler(request))
 
     def _model_call(self, request: Request) -> ModelCall | None:
-        if not self._covers_models or ModelCall.is_under_way():
+        if not self._covers_models or ModelCall.is_under_way(request.runtime):
             return None
         return ModelCall(request, self._model_rules, self._model_hooks, escalate=self._escalate)
 
     def _tool_call(self, request: ToolCallRequest) -> ToolCall | None:
         name = tool_name(request)
-        if name not in self._covered or ToolCall.is_under_way():
+        if name not in self._covered or ToolCall.is_under_way(request.runtime):
             return None
         fallbacks = self._tool_fallbacks.get(name, [])
         return ToolCall(request, fallbacks, self._tool_rules, self._tool_hooks, escalate=self._escalate)

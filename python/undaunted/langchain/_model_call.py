@@ -11,14 +11,15 @@ from langchain.agents.middleware import ModelResponse
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from undaunted import ErrorMessage, Failure, Policy, Prices, Usage, classify
+from undaunted import GIVE_UP, ErrorMessage, Failure, Policy, Prices, Usage, classify
 from undaunted._driver import Attempt, Hooks, Plan
 from undaunted._failure import classify_code
 from undaunted.langchain import _models
 from undaunted.langchain._base import Request, Response, reply_in
 from undaunted.langchain._call import CoveredCall
 from undaunted.langchain._compaction import Compactor
-from undaunted.langchain._stream import Hold, Watch, unrepaired
+from undaunted.langchain._fallback import awaits_fallback
+from undaunted.langchain._watch import Hold, Watch, unrepaired
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,13 @@ class ModelCall(CoveredCall[Request, Response]):
         targets = [_models.target(model, rules.prices) for model in (request.model, *rules.fallbacks)]
         self._name = targets[0].name
         plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model))
+
+        def on_failure(error: Exception) -> Any:
+            return GIVE_UP if hooks.on_failure is None or awaits_fallback(error) else hooks.on_failure(error)
+
         repair = self._compact if rules.compactor else None
-        super().__init__(plan, replace(hooks, inspect=_inspect, usage=_usage, repair=repair), None, escalate=escalate)
+        own_hooks = replace(hooks, inspect=_inspect, usage=_usage, repair=repair, on_failure=on_failure)
+        super().__init__(request.runtime, plan, own_hooks, None, escalate=escalate)
 
     @contextmanager
     def attempt(self, attempt: Attempt) -> Iterator[Request]:

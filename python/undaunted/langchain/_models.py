@@ -7,10 +7,9 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from langchain.agents import middleware
-from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler, Callbacks
+from langchain_core.callbacks import Callbacks
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableBinding, ensure_config
-from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 
 from undaunted import Prices
 from undaunted._agent import sdk
@@ -18,13 +17,13 @@ from undaunted._agent.targets import gate_of, hosted_model
 from undaunted._driver import Target
 from undaunted.langchain._base import Request, Response
 from undaunted.langchain._stream import Relay
+from undaunted.langchain._watch import has_audience
 
 Model = TypeVar("Model")
 
 # A stand-in's attribute for the model that it stands for, and for the one that it calls.
 _ORIGINAL = "_undaunted_original"
 _SOURCE = "_undaunted_source"
-_IGNORES_TOKENS = (BaseCallbackHandler.on_llm_new_token, AsyncCallbackHandler.on_llm_new_token)
 
 
 def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = None, streamed: bool = False) -> Model:
@@ -39,7 +38,7 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
         return model
     source: BaseChatModel = vars(model).get(_SOURCE, model)
     fields = {} if sdk_retries else _retry_free_fields(source)
-    audience = streamed or _has_audience(callbacks or ensure_config().get("callbacks"), source.callbacks)
+    audience = streamed or has_audience(callbacks or ensure_config().get("callbacks"), source.callbacks)
     if not (fields or audience or getattr(source, "streaming", False) is True):
         return model
     if fields:
@@ -53,8 +52,12 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
     def relay() -> Relay:
         return Relay(audience=audience, must_finish=must_finish)
 
+    def bind_tools(*args: Any, **kwargs: Any) -> Any:
+        return stand_in(source.bind_tools(*args, **kwargs), sdk_retries=True, callbacks=callbacks, streamed=streamed)
+
     vars(twin).update(
         {_ORIGINAL: vars(model).get(_ORIGINAL, model), _SOURCE: source},
+        bind_tools=bind_tools,
         _generate=source._generate,
         _agenerate=source._agenerate,
         _stream=lambda *args, **kwargs: relay().over(source._stream(*args, **kwargs)),
@@ -64,7 +67,7 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
 
 
 def with_stand_in(request: Request, *, sdk_retries: bool = False) -> Request:
-    model = stand_in(request.model, sdk_retries=sdk_retries)
+    model = stand_in(_configured(request.model), sdk_retries=sdk_retries)
     return request if model is request.model else request.override(model=model)
 
 
@@ -109,7 +112,13 @@ class _Declined(Exception):
     pass
 
 
+def _configured(model: Any) -> Any:
+    """The model that one from `init_chat_model(configurable_fields=...)` stands for in this run."""
+    return model._model(ensure_config()) if type(model).__name__ == "_ConfigurableModel" else model
+
+
 def _innermost(model: object) -> object:
+    model = _configured(model)
     while isinstance(model, RunnableBinding):
         model = model.bound
     return getattr(model, "__dict__", {}).get(_ORIGINAL, model)
@@ -122,15 +131,3 @@ def _retry_free_fields(model: BaseChatModel) -> dict[str, Any]:
     if isinstance(retries, int) and retries > 1 and not sdk.clients(model):
         fields["max_retries"] = 1
     return fields
-
-
-def _has_audience(*sources: Callbacks) -> bool:
-    """Whether anybody is shown tokens as they come. A tracer only files them, under each attempt's own run."""
-    handlers = [
-        each for source in sources if source for each in (source if isinstance(source, list) else source.handlers)
-    ]
-    return any(
-        hasattr(handler, "tap_output_iter")
-        or not (isinstance(handler, BaseTracer | AsyncBaseTracer) or type(handler).on_llm_new_token in _IGNORES_TOKENS)
-        for handler in handlers
-    )

@@ -34,7 +34,7 @@ from undaunted.langchain._base import (
     tool_name,
 )
 from undaunted.langchain._fallback import GAVE_UP, awaits_fallback
-from undaunted.langchain._stream import Watch, unrepaired
+from undaunted.langchain._watch import Watch, unrepaired
 
 OnFailure = Literal["error", "continue"] | Callable[[Exception], str]
 

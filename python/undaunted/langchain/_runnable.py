@@ -16,7 +16,7 @@ from undaunted import classify
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target, passes_through, predicate
 from undaunted.langchain._models import stand_in
 from undaunted.langchain._retry import drop_in_policy, ruled
-from undaunted.langchain._stream import Watch, unrepaired
+from undaunted.langchain._watch import Watch, unrepaired
 
 
 def with_retry(

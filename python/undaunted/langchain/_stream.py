@@ -8,61 +8,24 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager
-from contextvars import ContextVar
-from typing import Any, Literal, cast, get_args
+from contextlib import aclosing
+from typing import Any, cast
 
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessageChunk
-from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.utils._merge import merge_lists
 
-from undaunted._driver import Attempt
-from undaunted.langchain._base import T, reply_in, setting
-
-Hold = Literal["opening", "tool-calls", "everything"]
-HOLDS = get_args(Hold)
+from undaunted.langchain._watch import watches
 
 _FINISH_KEYS = ("finish_reason", "normalized_finish_reason", "finish_state", "stop_reason", "done_reason")
-_watches: ContextVar[tuple[Watch, ...]] = ContextVar("undaunted_watches", default=())
-
-
-class Watch:
-    """One attempt's interest in the stream beneath it. Stacked middleware has one for each layer."""
-
-    def __init__(self, attempt: Attempt, hold: Hold = "tool-calls") -> None:
-        self.attempt = attempt
-        self.hold = hold
-        self.shown = False
-        self.broken_calls: list[dict[str, Any]] = []
-
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        with setting(_watches, (*_watches.get(), self)):
-            yield
-
-
-def unrepaired(answer: T) -> T:
-    """Marks tool calls with malformed arguments invalid. LangChain would complete them, and run the tool."""
-    message = reply_in(answer)
-    broken = {call["id"]: call for watch in _watches.get()[-1:] for call in watch.broken_calls}
-    if not broken or message is None:
-        return answer
-    repaired = [broken[call["id"]] for call in message.tool_calls if call["id"] in broken]
-    message.tool_calls = [call for call in message.tool_calls if call["id"] not in broken]
-    message.invalid_tool_calls += [
-        invalid_tool_call(name=call["name"], args=call["args"], id=call["id"], error="arguments are not valid JSON")
-        for call in repaired
-    ]
-    return answer
 
 
 class Relay:
     """Decides which chunks of one stream may go on."""
 
     def __init__(self, *, audience: bool, must_finish: bool) -> None:
-        self._watches = _watches.get()
+        self._watches = watches()
         holds = {watch.hold for watch in self._watches}
         self._hold = next((hold for hold in ("everything", "opening") if hold in holds), "tool-calls")
         self._audience = audience
@@ -116,8 +79,7 @@ class Relay:
 
     def _release(self) -> list[ChatGenerationChunk]:
         for watch in self._watches if self._audience else ():
-            watch.shown = True
-            watch.attempt.commit()
+            watch.note_shown()
         released, self._held = self._held, []
         return released
 

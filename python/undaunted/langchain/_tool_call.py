@@ -14,12 +14,13 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.errors import is_invalid_resume
 from langgraph.prebuilt.tool_node import msg_content_output
 from langgraph.types import Command
 
 from undaunted import ErrorMessage
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import ToolRules, running
+from undaunted._agent.tools import Paused, ToolRules, running
 from undaunted._driver import Attempt, Hooks, Target
 from undaunted.langchain._base import ToolResult, tool_error, tool_name
 from undaunted.langchain._call import CoveredCall
@@ -53,7 +54,9 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
                 encode=self._encode,
                 decode=self._decode,
             )
-        super().__init__(rules.plan(name, targets, safe=safe), rules.warning(hooks), write, escalate=escalate)
+        super().__init__(
+            request.runtime, rules.plan(name, targets, safe=safe), rules.warning(hooks), write, escalate=escalate
+        )
 
     @contextmanager
     def attempt(self, attempt: Attempt) -> Iterator[ToolCallRequest]:
@@ -61,8 +64,14 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
         if attempt.target_index:
             tool = self._fallbacks[attempt.target_index - 1]
             request = request.override(tool=tool, tool_call={**request.tool_call, "name": tool.name})
-        with running(attempt):
-            yield request
+        try:
+            with running(attempt):
+                yield request
+        except Exception as error:
+            # The answer to the tool's interrupt did not fit its schema, so it is still waiting for one.
+            if is_invalid_resume(error):
+                raise Paused(error) from error
+            raise
 
     def result(self, value: Any) -> ToolResult:
         if isinstance(value, ErrorMessage):
