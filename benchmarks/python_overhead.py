@@ -29,12 +29,6 @@ async def async_work(number: int) -> int:
     return number
 
 
-async def async_work_with_timeout(number: int) -> int:
-    """Tenacity has no timeout, so it gets the cheapest one that asyncio offers."""
-    async with asyncio.timeout(TIMEOUT):
-        return number
-
-
 def time_sync(function: Callable[[int], int]) -> float:
     started = perf_counter()
     for number in range(CALLS):
@@ -65,7 +59,8 @@ def compare(label: str, ours: Callable[[], float], theirs: Callable[[], float], 
 
 def main() -> int:
     ours, theirs = undaunted.resilient(work), with_tenacity(work)
-    our_async, their_async = undaunted.resilient(async_work, timeout=TIMEOUT), with_tenacity(async_work_with_timeout)
+    # Tenacity has no timeout to pay for.
+    our_async, their_async = undaunted.resilient(async_work, timeout=TIMEOUT), with_tenacity(async_work)
     print(f"Python {platform.python_version()}; median of {ROUNDS} rounds of {CALLS} calls")
     print(f"{'':<22}{'undaunted':>11}{'tenacity':>12}{'ratio':>8}{'target':>8}")
     met = [

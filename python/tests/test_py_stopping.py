@@ -42,6 +42,18 @@ async def test_the_last_timeout_is_a_timeout_error(limit):
     assert isinstance(raised.value, TimeoutError)
 
 
+async def test_long_timeouts_hit_only_the_calls_that_hang():
+    @resilient(timeout=1, max_retries=0)
+    async def tool(hangs):
+        if hangs:
+            await asyncio.sleep(HOUR)
+        return "ok"
+
+    hanging = asyncio.gather(tool(True), tool(True), return_exceptions=True)
+    assert await tool(False) == "ok"
+    assert [isinstance(error, TimeoutError) for error in await hanging] == [True, True]
+
+
 def test_a_sync_function_stays_on_the_callers_thread_unless_a_timeout_is_set():
     assert resilient(threading.current_thread, policy=undaunted.Policy.model())() is threading.current_thread()
     assert resilient(threading.current_thread, timeout=HOUR)() is not threading.current_thread()

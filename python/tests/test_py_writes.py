@@ -170,12 +170,15 @@ def test_a_result_can_be_stored_in_a_form_of_the_users_own(caller):
     assert (call(), call()) == (Receipt(5), Receipt(-5))
 
 
-def test_a_definite_error_is_a_result_too(caller):
+def test_a_definite_error_is_a_result_too(caller, monkeypatch):
     charge = scripted(HttpError(400), "paid")
     call = caller.resilient(charge, key="k")
     for _ in range(2):
         with pytest.raises(HttpError):
             call()
+    monkeypatch.setattr("undaunted._driver.write._remembered", {})
+    with pytest.raises(AlreadyDone, match="was not sent again: HttpError: status 400"):
+        call()
     assert len(charge.calls) == 1
 
 

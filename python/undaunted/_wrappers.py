@@ -11,7 +11,7 @@ from types import CoroutineType
 from typing import Any, NamedTuple, NoReturn
 
 from undaunted._driver import Attempt
-from undaunted._driver.asynchronous import COUNTS_CANCELS, Alarm
+from undaunted._driver.alarm import COUNTS_CANCELS, Alarm
 from undaunted._native import Machine
 from undaunted._operation import Function, Operation, latest_call
 

@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import closing
 from contextvars import copy_context
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 from undaunted._driver import late
@@ -29,27 +29,34 @@ if hasattr(os, "register_at_fork"):
 
 def advance(course: Course) -> Attempt | End:
     """Takes the call to its next attempt or its end, on this thread."""
-    # Its `put` runs no Python code, in which a Ctrl-C could be lost, and its `get` can be interrupted.
-    bell: SimpleQueue[None] = SimpleQueue()
-    steps = course.advance(partial(bell.put, None))
-    answer = None
-    while True:
-        try:
-            request = steps.send(answer)
-        except StopIteration as stop:
-            step: Attempt | End = stop.value
-            return step
+    # Not an `Event`, whose Python code could lose a Ctrl-C inside a waker, nor a `SimpleQueue`, whose `get`
+    # blocks for ever in some Pythons if a short timeout passes at the wrong moment.
+    bell = threading.Lock()
+    bell.acquire()
+    with closing(course.advance(bell.release)) as steps:
         answer = None
-        if inspect.iscoroutine(request):
-            request.close()
-            raise TypeError(f"{request.__qualname__} is async, so it cannot be a hook of a sync call")
-        if not isinstance(request, Wait):
+        while True:
+            try:
+                request = steps.send(answer)
+            except StopIteration as stop:
+                step: Attempt | End = stop.value
+                return step
+            if inspect.iscoroutine(request):
+                request.close()
+                raise TypeError(f"{request.__qualname__} is async, so it cannot be a hook of a sync call")
             answer = request
-        elif request.is_plain and request.seconds:
-            time.sleep(request.seconds)
-        else:
-            with suppress(Empty):
-                bell.get(timeout=request.seconds and min(request.seconds, LONGEST_SLEEP))
+            if isinstance(request, Wait):
+                answer = None
+                _sleep(request, bell)
+
+
+def _sleep(pause: Wait, bell: threading.Lock) -> None:
+    if pause.seconds is None:
+        bell.acquire()
+    elif pause.is_plain:
+        time.sleep(pause.seconds)
+    else:
+        bell.acquire(timeout=min(pause.seconds, LONGEST_SLEEP))
 
 
 class Worker:

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from typing import Any, TypeVar
 
 from undaunted._driver import asynchronous, blocking, streams
+from undaunted._driver.alarm import COUNTS_CANCELS, Alarm
 from undaunted._driver.attempt import Attempt, Order
 from undaunted._driver.course import Course
 
@@ -50,10 +51,10 @@ class Call(Course):
             step = self._due(order, raised) or await asynchronous.advance(self)
             while isinstance(step, Attempt):
                 try:
-                    if self.write is not None or (step.is_limited and not asynchronous.COUNTS_CANCELS):
+                    if self.write is not None or (step.is_limited and not COUNTS_CANCELS):
                         value: T = await asynchronous.apart(self, step, function(step))
                     elif step.is_limited:
-                        with asynchronous.Alarm(step):
+                        with Alarm(step):
                             value = await function(step)
                     else:
                         value = await function(step)

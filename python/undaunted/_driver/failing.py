@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from undaunted import _native
 from undaunted._classify.lineage import attribute, causes
-from undaunted._driver.write import stored_error
+from undaunted._driver.write import stored_error, without_names
 from undaunted._errors import AlreadyDone, KeyConflict, OutcomeUnknown, Unavailable, WriteRefused, describe
 from undaunted._report import Report
 
@@ -40,7 +40,7 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
     """The exception for a call that has failed. `errors` has each target's last."""
     leading = machine.leading_target()
     original = None if leading is None else errors.get(leading)
-    message = machine.for_model(None if original is None else describe(original))
+    message = without_names(machine.for_model(None if original is None else describe(original)))
     lines = [report.summary, *_others(report, errors, original)]
 
     if replay := machine.replay():

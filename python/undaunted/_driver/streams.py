@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any
 
 from undaunted._driver import asynchronous, blocking
+from undaunted._driver.alarm import Alarm
 from undaunted._driver.attempt import Attempt
 from undaunted._driver.course import Course
 from undaunted._driver.hooks import Rejected
@@ -145,7 +146,7 @@ _END = object()
 
 
 async def _pull(attempt: Attempt, pull: Callable[[], Any]) -> Any:
-    with asynchronous.Alarm(attempt) if attempt.is_limited else nullcontext():
+    with Alarm(attempt) if attempt.is_limited else nullcontext():
         try:
             return await pull()
         except StopAsyncIteration:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable
@@ -24,6 +25,7 @@ logger = logging.getLogger("undaunted")
 _MOST_REMEMBERED = 256
 _remembered: OrderedDict[str, Any] = OrderedDict()
 _NOT_JSON = "kept in memory as "
+_ERROR_NAME = re.compile(rf"\[{_NOT_JSON}(\w+)\] ")
 _LONGEST_JSON = 1 << 20
 
 
@@ -79,13 +81,19 @@ class Write:
 
 
 def error_text(error: Exception) -> str:
-    text = describe(error)
-    return f"{text[:2000]} [{_remember(error)}]"
+    """The name under which this process remembers the exception, then its description."""
+    return f"[{_NOT_JSON}{_remember(error)}] {describe(error)[:2000]}"
+
+
+def without_names(message: str) -> str:
+    """A message that quotes an `error_text`, fit to be read."""
+    return _ERROR_NAME.sub("", message)
 
 
 def stored_error(text: str) -> Exception | None:
     """The exception that `error_text` was given, if this process still has it."""
-    error = _remembered.get(text.rpartition("[")[2].removesuffix("]"))
+    name = _ERROR_NAME.match(text)
+    error = name and _remembered.get(name[1])
     return error if isinstance(error, Exception) else None
 
 
