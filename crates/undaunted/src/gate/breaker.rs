@@ -1,19 +1,23 @@
-//! Decides when a target is down, and when to look again.
+//! Decides when a target is down, when to look again, and when it is back.
 
 use std::time::{Duration, Instant};
 
+use super::streak::Streak;
+use crate::policy::Values;
 use crate::time::after;
 
-/// Failures among the last 64 results that open the gate, though never enough of them in a row.
-const NEARLY_ALL: u32 = 58;
+/// A probe looks accepted once it has run this many times as long as the slowest failure.
+const OUTLIVES_FAILURES: u32 = 4;
+/// It takes this many such probes in a row to close the gate without an answer.
+const QUIET_PROBES: u32 = 2;
 
 #[derive(Debug, Default)]
 pub(super) struct Breaker {
     /// Rises at each opening and closing, so that the result of an earlier admission is known as stale.
     era: u64,
-    /// The latest results, newest in the lowest bit; 1 is a failure.
-    recent: u64,
-    consecutive: u32,
+    streak: Streak,
+    /// Roughly how long the slower answers have lately taken.
+    answer_time: Duration,
     open: Option<Open>,
 }
 
@@ -22,13 +26,17 @@ struct Open {
     next_probe: Instant,
     latest_probe: Option<Instant>,
     probes_running: u32,
+    slowest_failure: Duration,
+    /// The first of the probes sent since one last ended, and their number.
+    quiet: Option<(Instant, u32)>,
 }
 
 /// When, and in which era, an attempt was let through.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Admission {
+    pub(super) at: Instant,
     era: u64,
-    at: Instant,
+    number: u64,
 }
 
 impl Breaker {
@@ -45,28 +53,48 @@ impl Breaker {
         self.open.as_ref().is_some_and(|open| open.probes_running > 0)
     }
 
+    pub(super) fn is_probe(&self, admission: Admission) -> bool {
+        self.open.is_some() && admission.era == self.era
+    }
+
     pub(super) fn admit(&mut self, now: Instant, cooldown: Duration) -> Admission {
         if let Some(open) = &mut self.open {
             // Counted from the start of this probe, since a model may take minutes to answer it.
             open.next_probe = after(now, cooldown);
             open.latest_probe = Some(now);
             open.probes_running += 1;
+            open.quiet.get_or_insert((now, 0)).1 += 1;
         }
-        Admission { era: self.era, at: now }
+        Admission { at: now, era: self.era, number: self.streak.on_send() }
     }
 
     /// Returns whether this closed the gate.
-    pub(super) fn on_success(&mut self, admission: Admission) -> bool {
-        if admission.era != self.era {
+    pub(super) fn on_success(&mut self, admission: Admission, now: Instant) -> bool {
+        let took = now.saturating_duration_since(admission.at);
+        self.answer_time = took.max(self.answer_time - self.answer_time / 8);
+        if admission.era == self.era {
+            self.streak.on_success();
+        }
+        let closes = self.is_probe(admission);
+        if closes {
+            self.begin_era(None);
+        }
+        closes
+    }
+
+    /// Closes the gate, and says so, if a target that is slow to answer has stopped refusing probes.
+    /// To wait for the answer itself would make an outage a whole call longer for everyone.
+    pub(super) fn close_if_accepting(&mut self, now: Instant) -> bool {
+        let Some(Open { quiet: Some((since, QUIET_PROBES..)), next_probe, slowest_failure, .. }) = self.open else {
             return false;
+        };
+        // Silence for longer than an answer takes is a hang.
+        let telling = slowest_failure.saturating_mul(OUTLIVES_FAILURES)..self.answer_time;
+        let closes = next_probe <= now && telling.contains(&now.saturating_duration_since(since));
+        if closes {
+            self.begin_era(None);
         }
-        if self.open.is_some() {
-            self.close();
-            return true;
-        }
-        self.recent <<= 1;
-        self.consecutive = 0;
-        false
+        closes
     }
 
     /// Returns whether this opened the gate. A failure that does not `count` can only fail a probe.
@@ -75,50 +103,50 @@ impl Breaker {
         admission: Admission,
         now: Instant,
         counts: bool,
-        threshold: u32,
-        cooldown: Duration,
+        others_running: u32,
+        limits: &Values,
     ) -> bool {
         if admission.era != self.era {
             return false;
         }
-        if self.open.is_some() {
-            self.end_probe(admission, after(now, cooldown));
+        let (took, next_probe) = (now.saturating_duration_since(admission.at), after(now, limits.cooldown));
+        if let Some(open) = &mut self.open {
+            open.slowest_failure = open.slowest_failure.max(took);
+            open.end_probe(admission, next_probe);
             return false;
         }
-        if !counts {
+        if !counts || limits.failure_threshold == 0 {
+            self.streak.on_no_verdict(admission.number);
             return false;
         }
-        self.recent = self.recent << 1 | 1;
-        self.consecutive = self.consecutive.saturating_add(1);
-        let down =
-            threshold > 0 && (self.consecutive >= threshold || self.recent.count_ones() >= NEARLY_ALL.max(threshold));
+        let down = self.streak.on_failure(admission.number, limits.failure_threshold, others_running);
         if down {
-            self.trip(after(now, cooldown));
+            let open = Open { next_probe, latest_probe: None, probes_running: 0, slowest_failure: took, quiet: None };
+            self.begin_era(Some(open));
         }
         down
     }
 
     /// The attempt showed nothing either way, so another may probe in its place.
     pub(super) fn on_no_verdict(&mut self, admission: Admission) {
-        if admission.era == self.era {
-            self.end_probe(admission, admission.at);
+        match &mut self.open {
+            _ if admission.era != self.era => {}
+            Some(open) => open.end_probe(admission, admission.at),
+            None => self.streak.on_no_verdict(admission.number),
         }
     }
 
+    fn begin_era(&mut self, open: Option<Open>) {
+        *self = Self { era: self.era + 1, streak: Streak::default(), answer_time: self.answer_time, open };
+    }
+}
+
+impl Open {
     fn end_probe(&mut self, admission: Admission, next_probe: Instant) {
-        let Some(open) = &mut self.open else { return };
-        open.probes_running -= 1;
-        if open.latest_probe == Some(admission.at) {
-            open.next_probe = next_probe;
+        self.probes_running -= 1;
+        self.quiet = None;
+        if self.latest_probe == Some(admission.at) {
+            self.next_probe = next_probe;
         }
-    }
-
-    fn trip(&mut self, next_probe: Instant) {
-        let open = Open { next_probe, latest_probe: None, probes_running: 0 };
-        *self = Self { era: self.era + 1, open: Some(open), ..Self::default() };
-    }
-
-    fn close(&mut self) {
-        *self = Self { era: self.era + 1, ..Self::default() };
     }
 }

@@ -4,11 +4,15 @@
 //! callers, lets one probe at a time, and releases them when the target is back. It reads no clock
 //! and wakes its waiters through [`Waker`](std::task::Waker), so any runtime can use it.
 
+mod accepted;
+mod ask;
 mod breaker;
 mod pace;
 mod queue;
 mod registry;
+mod release;
 mod state;
+mod streak;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -17,8 +21,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::policy::{Span, Values};
+pub(crate) use ask::{Answer, Ask, Health, Hold, Permit, Seat};
 pub use registry::Gates;
-pub(crate) use state::{Answer, Ask, Health, Hold, Permit, Seat};
 use state::{News, State};
 
 /// What the callers of one target know of it. A clone is the same gate.

@@ -1,46 +1,81 @@
 //! Learns how fast a rate-limited target accepts requests, and spaces sends to suit.
 //!
-//! The pace follows what was accepted instead of halving at each refusal, so that 429s which have
-//! nothing to do with load do not choke a healthy target.
+//! The pace follows what was accepted instead of halving at each refusal. A real limit pins the
+//! accepted rate, so a steady rate gets little headroom. An unsteady one means rising load, or 429s
+//! that have nothing to do with load, and gets enough not to choke a healthy target.
 
 use std::time::{Duration, Instant};
 
+use super::accepted::Accepted;
 use crate::time::after;
 
-const WINDOW_SECONDS: usize = 10;
-const SECOND: Duration = Duration::from_secs(1);
-/// The pace is this many times the accepted rate, plus one a second, so that it can grow.
-const HEADROOM: f64 = 1.4;
 const FORGET_AFTER: Duration = Duration::from_secs(30);
 /// One wild hint must not shut a target for good. The caller that got it still obeys it in full.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
-/// How far sends may bunch, which also makes up for timers that fire late.
-const SLACK: Duration = Duration::from_millis(20);
+/// Sends that the pace allowed and nobody made are saved up for this long.
+const SAVED_UP: Duration = Duration::from_secs(1);
+
+/// For when a refusal costs only itself.
+const BOLD: Headroom = Headroom { steady: 1.15, unsteady: 2.9, floor: 1.0 };
+/// For when each refusal stops everyone.
+const CAUTIOUS: Headroom = Headroom { steady: 1.1, unsteady: 1.4, floor: 0.5 };
+/// A cautious pace doubles once no 429 has come for this many times the length of the pause.
+const PAUSES_TO_DOUBLE: f64 = 6.0;
+/// Sends a second that it gains besides, so that a pace near nothing grows too.
+const GAIN: f64 = 2.0;
+
+/// The pace as a multiple of the best accepted rate.
+struct Headroom {
+    steady: f64,
+    unsteady: f64,
+    /// The least sends a second.
+    floor: f64,
+}
+
+impl Headroom {
+    fn over(&self, (best, spread): (f64, f64)) -> f64 {
+        (best * (self.steady + (self.unsteady - self.steady) * spread)).max(self.floor)
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Pace {
     accepted: Accepted,
-    paused_until: Option<Instant>,
     limited: Option<Limited>,
     next_send: Option<Instant>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 struct Limited {
-    until: Instant,
-    /// The accepted rate at the latest refusal. A long pause empties the window, and says nothing new.
-    accepted_rate: f64,
+    /// The end of the pause, or the time of the latest refusal if that is later.
+    resume: Instant,
+    /// What the latest refusal asked for, unless it was the first. A round then runs from one pause to the next.
+    recurring_pause: Duration,
 }
 
 impl Pace {
     pub(super) fn paused_until(&self, now: Instant) -> Option<Instant> {
-        self.paused_until.filter(|until| *until > now)
+        self.limited.map(|limited| limited.resume).filter(|until| *until > now)
+    }
+
+    fn limited(&self, now: Instant) -> Option<Limited> {
+        // To forget a pace that is still holding callers back would let them all go at once.
+        let holding = self.next_send.is_some_and(|due| now < after(due, SAVED_UP / 2));
+        self.limited.filter(|limited| holding || now < limited.resume + FORGET_AFTER)
     }
 
     /// Sends a second, if the target has refused any lately.
-    pub(super) fn rate(&mut self, now: Instant) -> Option<f64> {
-        let before = self.limited.as_ref().filter(|limited| limited.until > now)?.accepted_rate;
-        Some(HEADROOM * self.accepted.rate(now).max(before) + 1.0)
+    pub(super) fn rate(&self, now: Instant) -> Option<f64> {
+        let Limited { resume, recurring_pause } = self.limited(now)?;
+        let accepted = self.accepted.best_and_spread(now);
+        if recurring_pause.is_zero() {
+            return Some(BOLD.over(accepted));
+        }
+        let rate = CAUTIOUS.over(accepted);
+        let doubles_after = (PAUSES_TO_DOUBLE * recurring_pause.as_secs_f64()).clamp(1.0, FORGET_AFTER.as_secs_f64());
+        // Cubic, so that it stays near the known rate for long, and then leaves it fast if the limit has gone.
+        let growth = (now.saturating_duration_since(resume).as_secs_f64() / doubles_after).powi(3);
+        Some(rate + (rate + GAIN) * growth)
     }
 
     pub(super) fn next_send(&self) -> Option<Instant> {
@@ -49,66 +84,37 @@ impl Pace {
 
     /// Counts a send, and holds the next one back to keep to `rate`.
     pub(super) fn on_send(&mut self, now: Instant, rate: Option<f64>) {
-        self.accepted.add(now, 1);
+        if self.limited(now).is_none_or(|limited| limited.recurring_pause.is_zero()) {
+            self.accepted.end_round_if_due(now);
+        }
+        self.accepted.on_send(now);
         self.next_send = rate.map(|rate| {
-            let due = self.next_send.filter(|due| now.saturating_duration_since(*due) < SLACK).unwrap_or(now);
-            after(due.min(now), interval(rate))
+            let oldest = now.checked_sub(SAVED_UP).unwrap_or(now);
+            after(self.next_send.map_or(oldest, |due| due.max(oldest)), interval(rate))
         });
     }
 
-    /// A send is taken as accepted until it fails, since a slow call is accepted long before it ends.
-    pub(super) fn on_not_accepted(&mut self, now: Instant) {
-        self.accepted.add(now, -1);
-    }
-
     /// Returns by how much the pause grew.
-    pub(super) fn on_rate_limit(&mut self, now: Instant, hint: Option<Duration>) -> Duration {
+    pub(super) fn on_rate_limit(&mut self, sent: Instant, now: Instant, hint: Option<Duration>) -> Duration {
+        self.accepted.on_refusal(sent);
+        let pause = hint.unwrap_or_default().min(LONGEST_PAUSE);
         let old_end = self.paused_until(now).unwrap_or(now);
-        let end = old_end.max(now + hint.unwrap_or_default().min(LONGEST_PAUSE));
-        self.paused_until = Some(end);
-        self.limited = Some(Limited { until: end + FORGET_AFTER, accepted_rate: self.accepted.rate(now) });
-        end - old_end
+        let resume = old_end.max(now + pause);
+        // Requests that were already on their way when a pause began bring no news of the pace.
+        let fresh = self.accepted.is_current(sent);
+        let recurring_pause =
+            self.limited(now).map_or(Duration::ZERO, |limited| if fresh { pause } else { limited.recurring_pause });
+        self.limited = Some(Limited { resume, recurring_pause });
+        if !pause.is_zero() {
+            self.next_send = Some(resume);
+            if fresh {
+                self.accepted.on_pause(now);
+            }
+        }
+        resume - old_end
     }
 }
 
 pub(super) fn interval(rate: f64) -> Duration {
     Duration::try_from_secs_f64(rate.recip()).unwrap_or(Duration::MAX)
-}
-
-/// Accepted sends in each of the last few seconds.
-#[derive(Debug, Default)]
-struct Accepted {
-    /// Newest first.
-    counts: [i32; WINDOW_SECONDS],
-    seconds_seen: usize,
-    second_ends: Option<Instant>,
-}
-
-impl Accepted {
-    fn add(&mut self, now: Instant, count: i32) {
-        self.advance(now);
-        self.counts[0] = self.counts[0].saturating_add(count);
-    }
-
-    fn rate(&mut self, now: Instant) -> f64 {
-        let left = self.advance(now).saturating_duration_since(now).as_secs_f64();
-        let seconds = (self.seconds_seen as f64 - left).max(1.0);
-        self.counts.iter().map(|count| f64::from(*count)).sum::<f64>().max(0.0) / seconds
-    }
-
-    /// Returns the end of the current second.
-    fn advance(&mut self, now: Instant) -> Instant {
-        let ends = *self.second_ends.get_or_insert(now);
-        if now < ends {
-            return ends;
-        }
-        let passed = (now - ends).as_secs() + 1;
-        let shift = passed.min(WINDOW_SECONDS as u64) as usize;
-        self.counts.rotate_right(shift);
-        self.counts[..shift].fill(0);
-        // After an idle spell the rate is that of the new burst, not an average with the silence.
-        let idle = self.counts == [0; WINDOW_SECONDS];
-        self.seconds_seen = if idle { 1 } else { (self.seconds_seen + shift).min(WINDOW_SECONDS) };
-        *self.second_ends.insert(if idle { now + SECOND } else { ends + Duration::from_secs(passed) })
-    }
 }

@@ -3,9 +3,11 @@
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use super::breaker::{Admission, Breaker};
+use super::ask::{Answer, Ask, Health, Hold, Permit, Seat};
+use super::breaker::Breaker;
 use super::pace::{self, Pace};
-use super::queue::{Queue, Ticket};
+use super::queue::Queue;
+use super::release::Release;
 use super::{Circuit, GateStatus};
 use crate::failure::{Action, Circumstance, Failure, Kind};
 use crate::policy::{Values, WhenOpen};
@@ -15,9 +17,8 @@ use crate::time::after;
 const FAILURES_COUNTED_PER_CALL: u8 = 3;
 /// How long a target with no credit, or without the model, is passed over.
 const SKIP_FOR: Duration = Duration::from_secs(60);
-/// After a recovery the waiters leave over this long, and never slower than `SLOWEST_RELEASE` a second.
-const RELEASE_OVER: Duration = Duration::from_secs(1);
-const SLOWEST_RELEASE: f64 = 20.0;
+/// How far sends at a fixed rate may bunch, which makes up for timers that fire late.
+const SLACK: Duration = Duration::from_millis(20);
 /// A pause that grows by this much is worth waking everyone for: some should move on or fail now.
 const LONG_PAUSE: Duration = Duration::from_secs(5);
 
@@ -26,8 +27,12 @@ pub(super) struct State {
     breaker: Breaker,
     pace: Pace,
     queue: Queue,
+    release: Release,
     in_flight: u32,
-    release_rate: Option<f64>,
+    /// The next send that `max_rate` or a release allows.
+    next_send: Option<Instant>,
+    /// The latest time that any caller has given, which stands in for the time of a success.
+    latest: Option<Instant>,
     contact: Contact,
     skipped_until: Option<Instant>,
     news: News,
@@ -55,82 +60,24 @@ pub(super) enum News {
     Skipped(Kind),
 }
 
-/// One call's business at one gate.
-#[derive(Debug, Default)]
-pub(crate) struct Seat {
-    ticket: Ticket,
-    /// The end of the call's own backoff, which a recovery cuts short.
-    pub(crate) rest_until: Option<Instant>,
-    /// The end of the wait that the target asked of this call, which nothing cuts short.
-    pub(crate) not_before: Option<Instant>,
-    /// The breaker's era when the backoff began.
-    era: u64,
-    failures_counted: u8,
+/// The most sends a second, where there is a limit just now.
+#[derive(Clone, Copy)]
+struct Rates {
+    learnt: Option<f64>,
+    fixed: Option<f64>,
 }
 
-impl Seat {
-    pub(crate) fn is_waiting(&self) -> bool {
-        self.ticket.is_waiting()
-    }
-
-    /// When the call itself is willing to send, if that is after `now`.
-    pub(crate) fn ready_at(&self, now: Instant) -> Option<Instant> {
-        self.rest_until.max(self.not_before).filter(|ready| *ready > now)
-    }
-}
-
-/// A caller's request to send.
-pub(crate) struct Ask<'a> {
-    pub(crate) now: Instant,
-    pub(crate) limits: &'a Values,
-    /// Woken when it is worth asking again. Without one, the caller does not join the queue.
-    pub(crate) waker: Option<&'a Waker>,
-    /// The caller has no other target, so it will try even one that looks hopeless.
-    pub(crate) last_resort: bool,
-}
-
-#[derive(Debug)]
-pub(crate) enum Answer {
-    Enter(Permit),
-    Wait(Hold),
-    /// Open, and the caller's policy is not to wait.
-    Open {
-        until: Instant,
-    },
-    QueueFull,
-}
-
-/// Why a caller cannot send yet.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Hold {
-    /// When to ask again, if not woken sooner.
-    pub(crate) ask_at: Option<Instant>,
-    /// Nothing can let the caller in before this.
-    pub(crate) earliest: Instant,
-    /// A guess at when its turn will come.
-    pub(crate) expected: Instant,
-    pub(crate) health: Health,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Health {
-    Up,
-    /// The gate is open.
-    Down,
-    /// Waiting is unlikely to help: it has no credit, or has never been reached.
-    Hopeless,
-}
-
-/// Leave to make one attempt. It goes back to the gate when the attempt ends.
-#[derive(Debug, Default)]
-pub(crate) struct Permit {
-    /// Taken once the breaker has had a verdict.
-    admission: Option<Admission>,
+fn slower(a: Option<f64>, b: Option<f64>) -> Option<f64> {
+    a.into_iter().chain(b).reduce(f64::min)
 }
 
 impl State {
     pub(super) fn ask(&mut self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
         let Ask { now, limits, .. } = *ask;
+        self.latest = Some(now);
+        if self.breaker.close_if_accepting(now) {
+            self.on_close();
+        }
         let next_probe = self.breaker.next_probe();
         if next_probe.is_none() && seat.era != self.breaker.era() {
             seat.rest_until = None;
@@ -143,14 +90,15 @@ impl State {
         let unreached = next_probe.is_some() && self.contact == Contact::Unreachable;
         let next_probe = next_probe.filter(|_| !(unreached && ask.last_resort && limits.when_open == WhenOpen::Wait));
 
-        let rate = self.rate(now, limits);
+        let rates = self.rates(now, limits);
         let paused_until = self.pace.paused_until(now);
-        let slot = paused_until.max(next_probe).max(rate.and(self.pace.next_send())).filter(|slot| *slot > now);
+        let spaced = rates.learnt.and(self.pace.next_send()).max(rates.fixed.and(self.next_send));
+        let slot = paused_until.max(next_probe).max(spaced).filter(|slot| *slot > now);
         let has_room = limits.max_in_flight.is_none_or(|most| self.in_flight < most);
-        let ready_at = seat.ready_at(now);
+        let ready_at = seat.ready_at(now).max(next_probe.and(seat.aside_until).filter(|until| *until > now));
         let first = self.queue.is_first(&seat.ticket);
         if first && has_room && ready_at.is_none() && slot.is_none() {
-            return Answer::Enter(self.admit(seat, ask, rate));
+            return Answer::Enter(self.admit(seat, ask, rates));
         }
 
         if let (Some(until), WhenOpen::Fail) = (next_probe, limits.when_open) {
@@ -167,7 +115,8 @@ impl State {
         // While the gate is open, anyone's probe may close it and so end this caller's backoff.
         let own = if next_probe.is_some() { seat.not_before } else { ready_at };
         let gates = paused_until.max(next_probe.filter(|_| !self.breaker.is_probing()));
-        let line = rate.map_or(Duration::ZERO, |rate| pace::interval(rate).saturating_mul(ahead));
+        let line =
+            slower(rates.learnt, rates.fixed).map_or(Duration::ZERO, |rate| pace::interval(rate).saturating_mul(ahead));
         Answer::Wait(Hold {
             ask_at: ready_at.or(slot.filter(|_| first)),
             earliest: own.max(gates).map_or(now, |earliest| earliest.max(now)),
@@ -180,28 +129,31 @@ impl State {
         })
     }
 
-    /// The most sends a second, if there is a limit just now.
-    fn rate(&mut self, now: Instant, limits: &Values) -> Option<f64> {
+    fn rates(&mut self, now: Instant, limits: &Values) -> Rates {
         // A caller on its own is held back enough by its backoff.
         let alone = self.in_flight == 0 && self.queue.len() <= 1;
-        if self.queue.len() == 0 {
-            self.release_rate = None;
+        Rates {
+            learnt: if alone { None } else { self.pace.rate(now) },
+            fixed: slower(self.release.rate(now, self.queue.len()), limits.max_rate),
         }
-        let learnt = if alone { None } else { self.pace.rate(now) };
-        [learnt, self.release_rate, limits.max_rate].into_iter().flatten().reduce(f64::min)
     }
 
-    fn admit(&mut self, seat: &mut Seat, ask: &Ask<'_>, rate: Option<f64>) -> Permit {
+    fn admit(&mut self, seat: &mut Seat, ask: &Ask<'_>, rates: Rates) -> Permit {
+        let now = ask.now;
         // Numbered now, so that a refusal does not send the call to the back of the line.
         self.queue.number(&mut seat.ticket);
         self.leave(seat);
         self.in_flight += 1;
-        self.pace.on_send(ask.now, rate);
-        Permit { admission: Some(self.breaker.admit(ask.now, ask.limits.cooldown)) }
+        self.pace.on_send(now, rates.learnt);
+        self.next_send = rates.fixed.map(|rate| {
+            let due = self.next_send.filter(|due| now.saturating_duration_since(*due) < SLACK).unwrap_or(now);
+            after(due.min(now), pace::interval(rate))
+        });
+        Permit { admission: Some(self.breaker.admit(now, ask.limits.cooldown)) }
     }
 
     pub(super) fn leave(&mut self, seat: &mut Seat) {
-        if self.queue.leave(&mut seat.ticket) {
+        if self.queue.leave(&mut seat.ticket) && self.news == News::None {
             self.news = News::Turn;
         }
     }
@@ -210,10 +162,15 @@ impl State {
         self.contact = Contact::Answered;
         let Some(admission) = permit.admission.take() else { return };
         self.skipped_until = None;
-        if self.breaker.on_success(admission) {
-            self.release_rate = Some(SLOWEST_RELEASE.max(self.queue.len() as f64 / RELEASE_OVER.as_secs_f64()));
-            self.news = News::Closed;
+        let now = self.latest.unwrap_or(admission.at);
+        if self.breaker.on_success(admission, now) {
+            self.on_close();
         }
+    }
+
+    fn on_close(&mut self) {
+        self.release.on_close(self.queue.len());
+        self.news = News::Closed;
     }
 
     pub(super) fn on_failure(
@@ -232,8 +189,8 @@ impl State {
             self.contact = Contact::Answered;
         }
         if failure.kind == Kind::RateLimited {
-            self.pace.on_not_accepted(now);
-            let longer = self.pace.on_rate_limit(now, failure.wait_hint);
+            let sent = permit.admission.map_or(now, |admission| admission.at);
+            let longer = self.pace.on_rate_limit(sent, now, failure.wait_hint);
             if longer >= LONG_PAUSE {
                 self.news = News::Paused(longer);
             }
@@ -246,7 +203,11 @@ impl State {
         {
             let counts = seat.failures_counted < FAILURES_COUNTED_PER_CALL;
             seat.failures_counted += u8::from(counts);
-            if self.breaker.on_failure(admission, now, counts, limits.failure_threshold, limits.cooldown) {
+            // So that the earliest waiter does not spend all its attempts while others could probe.
+            let turns = limits.cooldown.saturating_mul(self.queue.line_len() as u32).min(limits.max_delay());
+            seat.aside_until = self.breaker.is_probe(admission).then(|| after(now, turns));
+            if self.breaker.on_failure(admission, now, counts, self.in_flight - 1, limits) {
+                self.release.on_open();
                 self.news = News::Opened;
             }
         }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::backoff::Curve;
-use super::{Backoff, Jitter, KindSettings, Limit, Settings, WhenOpen};
+use super::{Backoff, Jitter, KindSettings, Limit, Policy, Settings, WhenOpen};
+use crate::failure::Kind;
 
 const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -82,7 +83,18 @@ pub(super) const MODEL: Values = Values {
     ..TOOL
 };
 
+impl Policy {
+    /// Whether the user has left the backoff for this kind to the preset.
+    pub(crate) fn has_preset_backoff(&self, kind: Kind) -> bool {
+        self.settings().backoff_for(Some(kind)) == KindSettings::new()
+    }
+}
+
 impl Values {
+    pub(crate) fn max_delay(&self) -> Duration {
+        self.curve.max
+    }
+
     pub(super) fn with(&self, set: &Settings) -> Self {
         let limit = |set: Option<Limit>, preset| set.map_or(preset, |limit| limit.0);
         Self {

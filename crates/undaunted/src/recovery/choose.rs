@@ -64,6 +64,9 @@ impl Recovery {
                 target.leave(&mut standing.seat);
                 continue;
             }
+            if let Some(end) = out_of_time.filter(|end| Some(*end) != self.deadline) {
+                standing.fit_backoff(end);
+            }
             let hold = match ask_gate(target, &mut standing.seat, &ask) {
                 Answer::Enter(permit) => return Some(Choice::Go(index, permit)),
                 Answer::Wait(hold) => hold,

@@ -12,6 +12,8 @@ use crate::time::after;
 /// An attempt that ran this long was probably billed.
 const SLOW: Duration = Duration::from_secs(60);
 const BAD_SAMPLE_RETRIES: u32 = 2;
+/// A backoff is not cut to less than this, since a retry so soon would only fail again.
+const SHORTEST_CUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Standing {
@@ -26,6 +28,8 @@ pub(super) struct Standing {
     unreachable: u32,
     retried_at_once: bool,
     last_delay: Duration,
+    /// When the backoff began, if it is the preset's. One that the user chose is never cut to fit.
+    flexible_since: Option<Instant>,
 }
 
 impl Standing {
@@ -64,5 +68,13 @@ impl Standing {
             None => plan.policy.curve(failure.kind).delay(retry, self.last_delay, rng),
         };
         self.seat.rest_until = Some(after(now, self.last_delay));
+        self.flexible_since = (plan.delay.is_none() && plan.policy.has_preset_backoff(failure.kind)).then_some(now);
+    }
+
+    /// Ends the backoff when `max_wait` does, so that the call spends what is left on one last attempt.
+    pub(super) fn fit_backoff(&mut self, end: Instant) {
+        if self.flexible_since.is_some_and(|since| since + SHORTEST_CUT <= end) {
+            self.seat.rest_until = self.seat.rest_until.min(Some(end));
+        }
     }
 }

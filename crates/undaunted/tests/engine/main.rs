@@ -3,6 +3,7 @@
 mod backoff;
 mod blocking;
 mod breaker;
+mod crowds;
 mod fallback;
 mod hooks;
 mod pausing;

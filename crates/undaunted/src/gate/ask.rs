@@ -1,0 +1,83 @@
+//! What a caller brings to a gate, and what it is told.
+
+use std::task::Waker;
+use std::time::Instant;
+
+use super::breaker::Admission;
+use super::queue::Ticket;
+use crate::policy::Values;
+
+/// One call's business at one gate.
+#[derive(Debug, Default)]
+pub(crate) struct Seat {
+    pub(super) ticket: Ticket,
+    /// The end of the call's own backoff, which a recovery cuts short.
+    pub(crate) rest_until: Option<Instant>,
+    /// The end of the wait that the target asked of this call, which nothing cuts short.
+    pub(crate) not_before: Option<Instant>,
+    /// The breaker's era when the backoff began.
+    pub(super) era: u64,
+    pub(super) failures_counted: u8,
+    /// Until then, while the gate is open, it leaves the probing to others.
+    pub(super) aside_until: Option<Instant>,
+}
+
+impl Seat {
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.ticket.is_waiting()
+    }
+
+    /// When the call itself is willing to send, if that is after `now`.
+    pub(crate) fn ready_at(&self, now: Instant) -> Option<Instant> {
+        self.rest_until.max(self.not_before).filter(|ready| *ready > now)
+    }
+}
+
+/// A caller's request to send.
+pub(crate) struct Ask<'a> {
+    pub(crate) now: Instant,
+    pub(crate) limits: &'a Values,
+    /// Woken when it is worth asking again. Without one, the caller does not join the queue.
+    pub(crate) waker: Option<&'a Waker>,
+    /// The caller has no other target, so it will try even one that looks hopeless.
+    pub(crate) last_resort: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Answer {
+    Enter(Permit),
+    Wait(Hold),
+    /// Open, and the caller's policy is not to wait.
+    Open {
+        until: Instant,
+    },
+    QueueFull,
+}
+
+/// Why a caller cannot send yet.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Hold {
+    /// When to ask again, if not woken sooner.
+    pub(crate) ask_at: Option<Instant>,
+    /// Nothing can let the caller in before this.
+    pub(crate) earliest: Instant,
+    /// A guess at when its turn will come.
+    pub(crate) expected: Instant,
+    pub(crate) health: Health,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Health {
+    Up,
+    /// The gate is open.
+    Down,
+    /// Waiting is unlikely to help: it has no credit, or has never been reached.
+    Hopeless,
+}
+
+/// Leave to make one attempt. It goes back to the gate when the attempt ends.
+#[derive(Debug, Default)]
+pub(crate) struct Permit {
+    /// Taken once the breaker has had a verdict.
+    pub(super) admission: Option<Admission>,
+}

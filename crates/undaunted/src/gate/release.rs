@@ -1,0 +1,39 @@
+//! Lets the waiters go gradually after a recovery.
+
+use std::time::{Duration, Instant};
+
+/// Sends a second at first, however few are waiting.
+const SLOWEST: f64 = 20.0;
+const LONGEST: Duration = Duration::from_secs(10);
+
+/// A rate that starts at the number of waiters a second and doubles each second, so that it soon
+/// holds nobody back.
+#[derive(Debug, Default)]
+pub(super) struct Release {
+    /// `None` unless a release is under way.
+    first_rate: Option<f64>,
+    began: Option<Instant>,
+    /// The gate opened again during the last release, so the crowd itself may be the trouble.
+    relapsed: bool,
+}
+
+impl Release {
+    pub(super) fn on_close(&mut self, waiters: usize) {
+        self.first_rate = Some(if self.relapsed { SLOWEST } else { SLOWEST.max(waiters as f64) });
+    }
+
+    pub(super) fn on_open(&mut self) {
+        *self = Self { relapsed: self.first_rate.is_some(), ..Self::default() };
+    }
+
+    /// Sends a second, while a release lasts.
+    pub(super) fn rate(&mut self, now: Instant, waiters: usize) -> Option<f64> {
+        let first_rate = self.first_rate?;
+        let elapsed = now.saturating_duration_since(*self.began.get_or_insert(now));
+        if waiters == 0 || elapsed >= LONGEST {
+            *self = Self::default();
+            return None;
+        }
+        Some(first_rate * elapsed.as_secs_f64().exp2())
+    }
+}

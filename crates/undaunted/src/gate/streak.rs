@@ -1,0 +1,89 @@
+//! How the latest attempts ended, in the order in which they were sent.
+//!
+//! The order in which they end misleads, since a refusal takes milliseconds and an answer may take
+//! minutes. When many calls start together, a few refusals all come before any answer; when an
+//! outage begins, answers to earlier calls keep coming between the refusals.
+
+const REMEMBERED: u64 = 1024;
+/// A threshold above this is met by counting failures as they arrive.
+const LONGEST_RUN: u32 = 128;
+/// This many failures among `RECENT` attempts mean an outage, though never enough of them in a row.
+const NEARLY_ALL: u32 = 58;
+const RECENT: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct Streak {
+    marks: [Mark; REMEMBERED as usize],
+    sent: u64,
+    /// Failures since the last success, as they arrived.
+    arrived_in_a_row: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Mark {
+    /// It succeeded, or has not failed yet.
+    Fine,
+    Failed,
+    /// It says nothing of the target's health.
+    Void,
+}
+
+impl Default for Streak {
+    fn default() -> Self {
+        Self { marks: [Mark::Fine; _], sent: 0, arrived_in_a_row: 0 }
+    }
+}
+
+impl Streak {
+    /// Returns the attempt's number.
+    pub(super) fn on_send(&mut self) -> u64 {
+        self.sent += 1;
+        self.mark(self.sent - 1, Mark::Fine);
+        self.sent - 1
+    }
+
+    pub(super) fn on_success(&mut self) {
+        self.arrived_in_a_row = 0;
+    }
+
+    pub(super) fn on_no_verdict(&mut self, number: u64) {
+        self.mark(number, Mark::Void);
+    }
+
+    /// Returns whether the target now looks down. `others` is how many other attempts are running.
+    pub(super) fn on_failure(&mut self, number: u64, threshold: u32, others: u32) -> bool {
+        self.arrived_in_a_row = self.arrived_in_a_row.saturating_add(1);
+        if !self.mark(number, Mark::Failed) || threshold > LONGEST_RUN {
+            return self.arrived_in_a_row >= threshold;
+        }
+        let back = || self.failed((self.oldest()..=number).rev());
+        let behind = back().take_while(|failed| *failed).count();
+        let run = behind + self.failed(number + 1..self.sent).take_while(|failed| *failed).count();
+        // A busy target that fails half the time shows such a run every few seconds by chance alone.
+        let chance = count(back().skip(behind).take(RECENT / 2)).min(others).min(threshold);
+        run as u32 >= threshold + chance || count(back().take(RECENT)) >= NEARLY_ALL.max(threshold)
+    }
+
+    /// Whether each of these attempts failed, less those that say nothing.
+    fn failed(&self, numbers: impl Iterator<Item = u64>) -> impl Iterator<Item = bool> {
+        let marks = numbers.map(|number| self.marks[(number % REMEMBERED) as usize]);
+        marks.filter(|mark| *mark != Mark::Void).map(|mark| mark == Mark::Failed)
+    }
+
+    fn oldest(&self) -> u64 {
+        self.sent.saturating_sub(REMEMBERED)
+    }
+
+    /// Returns whether the attempt is still remembered.
+    fn mark(&mut self, number: u64, mark: Mark) -> bool {
+        let remembered = number >= self.oldest();
+        if remembered {
+            self.marks[(number % REMEMBERED) as usize] = mark;
+        }
+        remembered
+    }
+}
+
+fn count(failed: impl Iterator<Item = bool>) -> u32 {
+    failed.map(u32::from).sum()
+}
