@@ -1,10 +1,122 @@
-//! `undaunted mcp`.
+//! `undaunted mcp`: wraps one MCP server.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use miette::{IntoDiagnostic, WrapErr, ensure, miette};
+use tracing::level_filters::LevelFilter;
+use undaunted::gate::Gates;
+use url::Url;
+
+use super::pending::StoreArg;
+use super::serve::Signals;
+use crate::config::{ConfigArgs, Secret, base_url};
+use crate::mcp::{self, Endpoint, Pattern, Tools, Upstream};
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(group = clap::ArgGroup::new("server").required(true), override_usage = USAGE)]
+pub(crate) struct Args {
+    /// A tool that is safe to repeat, or a pattern such as 'get_*'; may be given many times
+    #[arg(long, value_name = "GLOB")]
+    safe: Vec<Pattern>,
+
+    /// Take a tool as a write even if its server annotates it as read-only or idempotent
+    #[arg(long)]
+    no_trust_annotations: bool,
+
+    /// Wrap the Streamable HTTP server at this address, instead of a command
+    #[arg(long, group = "server")]
+    url: Option<String>,
+
+    /// A header to send with --url; may be given many times
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", conflicts_with = "command")]
+    header: Vec<String>,
+
+    /// The same, with the value read from an environment variable, out of sight of `ps`
+    #[arg(long, value_name = "NAME=VARIABLE", conflicts_with = "command")]
+    header_env: Vec<String>,
+
+    /// Wrappers with one scope and store know of each other's writes [default: a hash of the command or URL, the
+    /// working directory and the credentials]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    scope: Option<String>,
+
+    /// The server's command and its arguments
+    #[arg(last = true, group = "server", value_name = "COMMAND", value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    store: StoreArg,
+
+    #[command(flatten)]
+    config: ConfigArgs,
+}
+
+const USAGE: &str = "undaunted mcp [OPTIONS] -- <COMMAND>...\n       undaunted mcp [OPTIONS] --url <URL>";
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        miette::bail!("`undaunted mcp` is not built yet")
+        crate::logging::start(LevelFilter::INFO)?;
+        let mut config = self.config.load_without_keys()?;
+        let upstream = match &self.url {
+            Some(url) => Upstream::Url(Arc::new(Endpoint::new(address(url).wrap_err("in --url")?, self.headers()?))),
+            None => Upstream::Command(self.command),
+        };
+        let directory = std::env::current_dir().unwrap_or_default();
+        let scope = self.scope.unwrap_or_else(|| mcp::scope(&upstream, &directory, std::env::vars_os()));
+        config.mcp.safe.extend(self.safe);
+        if self.no_trust_annotations {
+            config.mcp.trust_annotations = Some(false);
+        }
+        let store = self.store.open()?;
+        let tools = Tools::new(config, scope, Gates::new()).into_diagnostic()?;
+
+        // One thread, since a call is two reads and two writes, and a hand-over would cost more than all of them.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
+        let outcome = runtime.block_on(async {
+            let mut signals = Signals::new().into_diagnostic()?;
+            mcp::wrap(upstream, tools, store.clone(), signals.next()).await
+        });
+        // A read of a terminal cannot be interrupted.
+        runtime.shutdown_background();
+        store.flush();
+        outcome.map(|()| 0)
     }
+
+    /// No error quotes a value, which is likely to be a key.
+    fn headers(&self) -> miette::Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        let mut add = |name: &str, value: &str| {
+            let name: HeaderName = name.trim().parse().map_err(|_| miette!("a header's name is not valid"))?;
+            let value = HeaderValue::from_str(value.trim());
+            let mut value = value.map_err(|_| miette!("the value of the header `{name}` must be one line of text"))?;
+            value.set_sensitive(true);
+            headers.append(name, value);
+            miette::Result::<()>::Ok(())
+        };
+        for header in &self.header {
+            let (name, value) = header.split_once(':').ok_or_else(|| miette!("--header takes 'Name: value'"))?;
+            add(name, value)?;
+        }
+        for header in &self.header_env {
+            let (name, variable) = header.split_once('=').ok_or_else(|| miette!("--header-env takes Name=VARIABLE"))?;
+            add(
+                name,
+                Secret::new(variable, std::env::var_os(variable))
+                    .map_err(|cause| miette!("in --header-env: {cause}"))?
+                    .expose(),
+            )?;
+        }
+        Ok(headers)
+    }
+}
+
+/// Unlike a base URL, an endpoint may have a query.
+fn address(text: &str) -> miette::Result<Url> {
+    let (base, query) = text.split_once('?').map_or((text, None), |(base, query)| (base, Some(query)));
+    let mut url = base_url(base).map_err(|cause| miette!("{cause}"))?;
+    url.set_query(query);
+    ensure!(url.as_str().parse::<http::Uri>().is_ok(), "the URL's query holds characters that must be escaped");
+    Ok(url)
 }

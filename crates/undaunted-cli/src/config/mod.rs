@@ -66,6 +66,7 @@ pub(crate) struct Config {
     pub(crate) policy: Settings,
     /// The policy flags. Routes already have them.
     pub(crate) flags: Settings,
+    pub(crate) mcp: crate::mcp::Settings,
 }
 
 #[derive(Default, Deserialize)]
@@ -74,6 +75,7 @@ struct File {
     policy: Settings,
     routes: BTreeMap<String, route::RouteTable>,
     server: server::ServerTable,
+    mcp: crate::mcp::Settings,
 }
 
 /// What is needed to turn a table of the file into its resolved form.
@@ -86,7 +88,8 @@ struct Context<'a> {
 
 impl Config {
     fn resolve(source: &Source, flags: &Settings, environment: Environment<'_>) -> Result<Self, ConfigError> {
-        let File { policy, routes, server } = source.parse()?;
+        let File { policy, routes, server, mcp } = source.parse()?;
+        mcp.validate().map_err(|(key, cause)| source.error(&format!("mcp.{key}"), cause))?;
         let context = Context { source, environment, policy: &policy, flags };
         Ok(Self {
             path: source.path(),
@@ -94,6 +97,7 @@ impl Config {
             routes: route::resolve_all(routes, &context)?,
             flags: flags.clone(),
             policy,
+            mcp,
         })
     }
 }

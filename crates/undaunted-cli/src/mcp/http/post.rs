@@ -1,0 +1,134 @@
+//! One POST, and what its response means.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::header::CONTENT_TYPE;
+use http::{Response, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use tokio::time::timeout;
+use undaunted::dialect::classify_http;
+use undaunted::failure::Circumstance;
+use undaunted::{Action, Delivery, Failure, Kind};
+
+use super::Session;
+use super::events::Events;
+use crate::http_client::{Body, HttpError};
+use crate::mcp::fault::Fault;
+use crate::mcp::link::Link;
+use crate::mcp::wire::{self, Id, LIMIT, Message, Packet, Role};
+
+const METHOD_NOT_FOUND: i64 = -32601;
+
+/// How much of a response that is not JSON-RPC is quoted to the client, in characters.
+const QUOTED: usize = 500;
+
+/// Sends a request, and gives the link all that comes back. `Ok` means that the request is settled.
+pub(super) async fn exchange(session: &Session, link: &Arc<Link>, id: &Id, request: Message) -> Result<(), Fault> {
+    let opens = request.method() == "initialize";
+    let stateless = request.revision().is_some();
+    let in_session = !opens && !stateless && session.has_id();
+    let response = accepted(session, link, session.post(link, request).await?, in_session).await?;
+    let receive = async |message: Message| {
+        if opens && message.role() == Role::Result {
+            session.agree(&message);
+        }
+        // This response belongs to this request, whether or not the server has said so.
+        let unnamed = message.role() == Role::Error && message.id().is_none();
+        link.receive(if unnamed { message.with_id(id) } else { message }).await;
+    };
+    if is_event_stream(&response) {
+        let mut events = Events::new(response.into_body());
+        while link.awaits(id) {
+            match events.next().await? {
+                Some(messages) => {
+                    for message in messages {
+                        receive(message).await;
+                    }
+                }
+                None if stateless || !events.resume(session, link).await => {
+                    return Err(Fault::broken("the server's stream ended before its answer"));
+                }
+                None => {}
+            }
+        }
+        events.finish().await;
+        return Ok(());
+    }
+    let status = response.status();
+    if status == StatusCode::ACCEPTED && in_session {
+        // Some servers answer on the session's standing stream instead.
+        return Ok(());
+    }
+    let body = wire::text(read(response.into_body()).await?);
+    let quote = quote(session, &body);
+    for message in Packet::parse(body).map(Packet::into_messages).unwrap_or_default() {
+        receive(message).await;
+    }
+    if link.awaits(id) {
+        let failure = Failure::new(Kind::ServerError).with_reason(format!("HTTP {status} with no JSON-RPC answer"));
+        return Err(Fault::from(failure).with_detail(quote));
+    }
+    Ok(())
+}
+
+/// Sends a notification or a response.
+pub(super) async fn deliver(session: &Session, link: &Link, message: Message) -> Result<(), Fault> {
+    // A 400 for one of these is too weak a reason to give up a session; the next request will tell.
+    let sending = async { accepted(session, link, session.post(link, message).await?, false).await.map(drop) };
+    timeout(Duration::from_secs(30), sending).await.unwrap_or_else(|_| Err(Failure::new(Kind::Timeout).into()))
+}
+
+pub(super) fn is_event_stream(response: &Response<Body>) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/event-stream"))
+}
+
+/// The response, if its status is one of success.
+async fn accepted(
+    session: &Session,
+    link: &Link,
+    response: Response<Body>,
+    in_session: bool,
+) -> Result<Response<Body>, Fault> {
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (head, body) = response.into_parts();
+    // The status says enough, if the body cannot be had.
+    let body = wire::text(read(body).await.unwrap_or_default());
+    let failure = classify_http(head.status.as_u16(), &head.headers, body.as_bytes(), SystemTime::now());
+    let failure = failure.unwrap_or_else(|| Failure::new(Kind::Other).with_reason(format!("HTTP {}", head.status)));
+    let detail = format!("HTTP {}. {}", head.status, quote(session, &body));
+    let answer = Message::parse(body).ok().filter(|message| message.role() == Role::Error);
+    if in_session && has_expired(head.status, answer.as_ref()) {
+        link.retire();
+        let expired = Failure::new(Kind::NotFound).with_circumstance(Circumstance::SessionExpired);
+        let expired = expired.with_action(Action::Retry).with_delivery(Delivery::Refused);
+        return Err(Fault::from(expired.with_reason("the session has expired")).with_detail(detail));
+    }
+    Err(Fault { failure, answer: answer.map(Box::new), detail })
+}
+
+/// The specification says 404. Servers built on the TypeScript SDK's examples say 400, and why.
+fn has_expired(status: StatusCode, error: Option<&Message>) -> bool {
+    let words = error.and_then(|error| error.get::<String>(&["message"])).unwrap_or_default().to_lowercase();
+    match status {
+        StatusCode::NOT_FOUND => error.and_then(Message::error_code) != Some(METHOD_NOT_FOUND),
+        StatusCode::BAD_REQUEST => words.contains("valid session") || words.contains("server not initialized"),
+        _ => false,
+    }
+}
+
+async fn read(body: Body) -> Result<Vec<u8>, Fault> {
+    match Limited::new(body, LIMIT).collect().await {
+        Ok(body) => Ok(body.to_bytes().into()),
+        Err(error) => {
+            Err(error.downcast_ref::<HttpError>().map_or_else(Fault::too_large, |error| error.failure().into()))
+        }
+    }
+}
+
+fn quote(session: &Session, body: &str) -> String {
+    format!("{} said: {}", session.endpoint.name(), body.trim().chars().take(QUOTED).collect::<String>())
+}

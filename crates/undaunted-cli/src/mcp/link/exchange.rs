@@ -1,0 +1,123 @@
+//! One request on a link, from its sending to its answer or its cancellation.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+use undaunted::Delivery;
+
+use super::{Link, Pending, Transport};
+use crate::mcp::fault::Fault;
+use crate::mcp::lock;
+use crate::mcp::pulse::Pulse;
+use crate::mcp::wire::{Id, Message};
+
+/// Far from the ids that a server gives its own requests, since a cancellation names either kind.
+static NEXT_ID: AtomicU64 = AtomicU64::new(1_000_001);
+
+const REMEMBERED_TOKENS: usize = 256;
+
+#[derive(Clone)]
+pub(crate) enum Purpose {
+    /// Harmless to cut short.
+    Read,
+    /// The server must not be replaced while this may still finish.
+    Write,
+    Listen(Arc<Subscription>),
+}
+
+/// A client's `subscriptions/listen`, which outlives any one link.
+pub(crate) struct Subscription {
+    /// The client's id for it.
+    pub(crate) id: Id,
+    pub(crate) acknowledged: AtomicBool,
+}
+
+/// Dropping it before the answer cancels the request.
+pub(crate) struct Exchange {
+    link: Arc<Link>,
+    id: Id,
+    reply: oneshot::Receiver<Result<Message, Fault>>,
+    /// The task that reads its HTTP response.
+    stream: Option<AbortHandle>,
+    /// Whether the server is to be told in so many words.
+    cancel_by_notice: bool,
+    is_tool_call: bool,
+    /// It was sent to a server whose health was already in doubt.
+    pub(super) under_doubt: bool,
+}
+
+impl Link {
+    pub(crate) async fn request(self: &Arc<Self>, request: Message, pulse: Arc<Pulse>, purpose: Purpose) -> Exchange {
+        let id = Id::from(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        let (sender, reply) = oneshot::channel();
+        let method = request.method();
+        let closing_cancels = matches!(self.transport, Transport::Http(_)) && request.revision().is_some();
+        let mut exchange = Exchange {
+            link: self.clone(),
+            id: id.clone(),
+            reply,
+            stream: None,
+            cancel_by_notice: method != "initialize" && !closing_cancels,
+            is_tool_call: method == "tools/call",
+            under_doubt: self.is_doubted(),
+        };
+        pulse.begin_attempt();
+        {
+            let mut state = lock(&self.state);
+            if let Some(fault) = &state.ended {
+                let _ = sender.send(Err(fault.clone().with_delivery(Delivery::NotSent)));
+                return exchange;
+            }
+            state.history.probed |= method == "server/discover";
+            state.history.started |= !matches!(method, "initialize" | "server/discover");
+            state.abandoned.retain(|token| Some(token) != pulse.token());
+            state.pending.insert(id.clone(), Pending { reply: sender, pulse, purpose, sent: false });
+        }
+        let request = request.with_id(&id);
+        match &self.transport {
+            Transport::Child(input) => input.send(request).await,
+            Transport::Http(session) => exchange.stream = Some(session.request(self.clone(), id, request)),
+        }
+        exchange
+    }
+
+    /// Sends a harmless request of our own, and waits for its answer.
+    pub(crate) async fn ask(self: &Arc<Self>, request: Message) -> Result<Message, Fault> {
+        let pulse = Pulse::of(&request);
+        pulse.mute();
+        self.request(request, pulse, Purpose::Read).await.answer().await
+    }
+}
+
+impl Exchange {
+    /// The server's response, still under our id. The future may be dropped and made again until it is ready.
+    pub(crate) async fn answer(&mut self) -> Result<Message, Fault> {
+        let answer = (&mut self.reply).await.unwrap_or_else(|_| Err(Fault::broken("the wrapper is shutting down")))?;
+        lock(&self.link.state).history.worked |= self.is_tool_call;
+        Ok(answer)
+    }
+
+    pub(crate) fn link(&self) -> &Arc<Link> {
+        &self.link
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let mut state = lock(&self.link.state);
+        let Some(pending) = state.pending.remove(&self.id) else { return };
+        state.abandoned.extend(pending.pulse.token().cloned());
+        if state.abandoned.len() > REMEMBERED_TOKENS {
+            state.abandoned.pop_front();
+        }
+        if let Some(stream) = &self.stream {
+            stream.abort();
+        }
+        if pending.sent && self.cancel_by_notice {
+            let (link, notice) = (self.link.clone(), Message::cancellation(&self.id, "timed out or cancelled"));
+            tokio::spawn(async move { link.tell(notice).await });
+        }
+    }
+}

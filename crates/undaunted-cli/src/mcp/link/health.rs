@@ -1,0 +1,89 @@
+//! Tells a slow tool from a process that has stopped answering altogether.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::{Exchange, Link, Purpose, Transport};
+use crate::mcp::lock;
+use crate::mcp::pulse::Pulse;
+use crate::mcp::wire::Message;
+
+/// How long a server may leave a probe, and everything else, unanswered.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct Health {
+    /// What to ask a server that has answered nothing since a request timed out.
+    probe: Option<Message>,
+    /// A request sent since then has timed out too.
+    twice: bool,
+}
+
+impl Exchange {
+    /// Notes that `request` timed out, which may be the whole server's fault.
+    pub(crate) fn raise_doubt(&self, request: &Message) {
+        // A remote server is not ours to replace, and a new session would only lose its state.
+        if let Transport::Child(_) = self.link().transport {
+            let method = if request.revision().is_some() { "server/discover" } else { "ping" };
+            self.link().health.send_modify(|health| {
+                health.twice |= self.under_doubt && health.probe.is_some();
+                health.probe = Some(Message::request(method, request.envelope()));
+            });
+        }
+    }
+}
+
+impl Link {
+    pub(super) fn is_doubted(&self) -> bool {
+        self.health.borrow().probe.is_some()
+    }
+
+    pub(super) fn clear_doubt(&self) {
+        self.health.send_if_modified(|health| std::mem::take(health).probe.is_some());
+    }
+
+    /// Waits until a request may be sent. `false` if the link was retired first.
+    ///
+    /// A write sent to a hung server would end as unknown, so it waits for any doubt to clear. A read is tried
+    /// once more, and then keeps its remaining retries for the server's replacement.
+    pub(crate) async fn admits(&self, purpose: &Purpose) -> bool {
+        let held = match purpose {
+            Purpose::Write => self.is_doubted(),
+            _ => self.health.borrow().twice && !self.must_be_left_alone(),
+        };
+        if held {
+            self.retired.run_until_cancelled(self.health_becomes(|health| health.probe.is_none())).await;
+        }
+        !self.is_retired()
+    }
+
+    /// Returns once the server has stopped answering and may be replaced.
+    pub(crate) async fn hung(self: &Arc<Self>) {
+        loop {
+            self.health_becomes(|health| health.probe.is_some()).await;
+            let Some(probe) = self.health.borrow().probe.clone() else { continue };
+            let link = self.clone();
+            // On its own task, since a hung server may not even take it, and it should not be cancelled.
+            let probing =
+                async move { link.request(probe.clone(), Pulse::of(&probe), Purpose::Read).await.answer().await };
+            tokio::spawn(timeout(PATIENCE * 12, probing));
+            while timeout(PATIENCE, self.health_becomes(|health| health.probe.is_none())).await.is_err() {
+                if !self.must_be_left_alone() {
+                    return;
+                }
+            }
+        }
+    }
+
+    async fn health_becomes(&self, wanted: impl FnMut(&Health) -> bool) {
+        // The sender is ours, so the wait cannot fail.
+        let _ = self.health.subscribe().wait_for(wanted).await;
+    }
+
+    fn must_be_left_alone(&self) -> bool {
+        let state = lock(&self.state);
+        state.pending.values().any(|pending| matches!(pending.purpose, Purpose::Write) || pending.pulse.is_paused())
+    }
+}

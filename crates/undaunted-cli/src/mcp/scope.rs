@@ -1,0 +1,65 @@
+//! Whose writes these are: the same server, directory and credentials make the same scope, across restarts.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use super::Upstream;
+
+/// A variable is taken for a credential, or for the address of an account, if a word of its name ends in one of these.
+const CREDENTIALS: &[&str] = &[
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "_PAT",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+    "HEADERS",
+    "DSN",
+    "URL",
+    "URI",
+    "ACCOUNT",
+    "TENANT",
+    "PROFILE",
+];
+
+/// These change from one launch to the next, and a scope that changes forgets its unknown writes.
+const FLEETING: &[&str] = &["SESSION", "SSH_", "XDG_", "VSCODE_", "CLAUDE_CODE_", "CURSOR_", "ITERM_", "KITTY_"];
+
+pub(crate) fn scope(
+    upstream: &Upstream,
+    directory: &Path,
+    variables: impl Iterator<Item = (OsString, OsString)>,
+) -> String {
+    let mut hash = Sha256::new();
+    let mut add = |part: &[u8]| {
+        hash.update((part.len() as u64).to_le_bytes());
+        hash.update(part);
+    };
+    add(directory.as_os_str().as_encoded_bytes());
+    let mut credentials: Vec<(Vec<u8>, Vec<u8>)> = match upstream {
+        Upstream::Command(words) => {
+            words.iter().for_each(|word| add(word.as_encoded_bytes()));
+            let credentials = variables.filter(|(name, _)| is_credential(&name.to_string_lossy().to_uppercase()));
+            credentials.map(|(name, value)| (name.into_encoded_bytes(), value.into_encoded_bytes())).collect()
+        }
+        Upstream::Url(endpoint) => {
+            add(endpoint.url.as_str().as_bytes());
+            endpoint.headers.iter().map(|(name, value)| (name.as_str().into(), value.as_bytes().into())).collect()
+        }
+    };
+    credentials.sort();
+    credentials.iter().flat_map(|(name, value)| [name, value]).for_each(|part| add(part));
+    hash.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_credential(name: &str) -> bool {
+    let words = format!("{name}_");
+    CREDENTIALS.iter().any(|word| words.contains(&format!("{word}_")))
+        && !FLEETING.iter().any(|part| name.contains(part))
+}

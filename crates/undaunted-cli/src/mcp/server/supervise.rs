@@ -1,0 +1,189 @@
+//! Starts the server, and starts it again whenever it ends.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use undaunted::Delivery;
+use undaunted::policy::Span;
+
+use super::{Server, Status, Upstream};
+use crate::mcp::backoff::Backoff;
+use crate::mcp::child::Process;
+use crate::mcp::fault::Fault;
+use crate::mcp::http::Session;
+use crate::mcp::link::{Link, Transport};
+use crate::mcp::lock;
+use crate::mcp::wire::Message;
+
+/// After this many failed lives in a row, the server is started only when a call wants it.
+const EAGER_RESTARTS: u32 = 8;
+
+/// How long we stay to tell a client, in answer to its first request, why the server did not start.
+const LINGER: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Default)]
+pub(crate) struct Shutdown {
+    /// Cancelled when the server is to be stopped.
+    pub(crate) begun: CancellationToken,
+    /// Cancelled when we have been told to stop ourselves, and may soon be killed.
+    pub(crate) hurry: CancellationToken,
+}
+
+enum Life {
+    Process(Box<Process>),
+    Session(Arc<Link>, Session),
+}
+
+impl Server {
+    /// Runs until the shutdown. An error means that the server could not be started at all.
+    pub(crate) async fn supervise(&self, shutdown: &Shutdown) -> Result<(), Fault> {
+        let outcome = self.keep_alive(shutdown).await;
+        self.publish_gone(outcome.clone().err().unwrap_or_else(|| Fault::broken("the wrapper was shut down")));
+        outcome
+    }
+
+    async fn keep_alive(&self, shutdown: &Shutdown) -> Result<(), Fault> {
+        let (mut backoff, mut has_started) = (Backoff::default(), false);
+        for number in 0.. {
+            let began = Instant::now();
+            let fault = match self.begin(number) {
+                Err(fault) if !has_started => return Err(fault),
+                Err(fault) => self.publish_down(fault),
+                Ok(mut life) => {
+                    let link = life.link().clone();
+                    if has_started {
+                        link.owe_notice();
+                    }
+                    let Some(fault) = shutdown.begun.run_until_cancelled(self.live(&mut life)).await else {
+                        let fault = life.shut_down(shutdown).await;
+                        return fault.filter(|_| !has_started && !link.history().started).map_or(Ok(()), Err);
+                    };
+                    let history = link.history();
+                    has_started |= history.started;
+                    let fault = if has_started { fault } else { fault.for_good() };
+                    if !(has_started || number == 0 && history.probed) {
+                        self.publish_gone(fault.clone());
+                        tokio::join!(self.bury(life, &fault), shutdown.begun.run_until_cancelled(sleep(LINGER)));
+                        return Err(fault);
+                    }
+                    self.bury(life, &fault).await;
+                    if history.worked {
+                        backoff.reset();
+                    }
+                    fault
+                }
+            };
+            if shutdown.begun.run_until_cancelled(self.rest(&mut backoff, began, &fault)).await.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(&self, number: u64) -> Result<Life, Fault> {
+        let link = |transport| Link::new(number, transport, self.client.clone(), self.catalogue.clone());
+        Ok(match &self.upstream {
+            Upstream::Command(words) => Life::Process(Box::new(Process::start(words, link)?)),
+            Upstream::Url(endpoint) => {
+                let session = Session::new(endpoint.clone());
+                Life::Session(link(Transport::Http(session.clone())), session)
+            }
+        })
+    }
+
+    /// Brings a life into service, and returns why it ended.
+    async fn live(&self, life: &mut Life) -> Fault {
+        let (link, replay) = (life.link().clone(), lock(&self.replay).clone());
+        let mut ended = std::pin::pin!(life.ended());
+        let replayed = tokio::select! {
+            biased;
+            replayed = replay.onto(&link) => replayed,
+            fault = &mut ended => Err(fault),
+        };
+        if let Err(fault) = replayed {
+            return self.publish_down(fault);
+        }
+        // It may be a new build, with other tools.
+        self.catalogue.outdate();
+        self.status.send_replace(Status::Up(link.clone()));
+        ended.await
+    }
+
+    /// Tells the calls that were waiting for this start, none of which has been sent.
+    fn publish_down(&self, fault: Fault) -> Fault {
+        self.status.send_replace(Status::Down(fault.clone().with_delivery(Delivery::NotSent)));
+        fault
+    }
+
+    fn publish_gone(&self, fault: Fault) {
+        self.status.send_replace(Status::Gone(fault.for_good().with_delivery(Delivery::NotSent)));
+    }
+
+    async fn bury(&self, life: Life, fault: &Fault) {
+        let link = life.link().clone();
+        link.retire();
+        let questions = self.client.questions.withdraw_all(&link);
+        // Each request of an expired session has a response of its own coming, which knows more than we do.
+        if let Life::Process(process) = life {
+            link.end(fault);
+            process.stop().await;
+        }
+        let client = self.client.clone();
+        tokio::spawn(async move {
+            for id in questions {
+                client.send(Message::cancellation(&id, "the server that asked is gone")).await;
+            }
+        });
+    }
+
+    async fn rest(&self, backoff: &mut Backoff, began: Instant, fault: &Fault) {
+        let delay = backoff.after(began.elapsed());
+        let eager = backoff.failures() <= EAGER_RESTARTS;
+        let when = if eager { format!("in {}", Span::rounded(delay)) } else { "when a call needs it".to_owned() };
+        tracing::warn!("{}; restarting it {when}", fault.failure.reason);
+        sleep(delay).await;
+        if !eager {
+            self.wanted.notified().await;
+        }
+    }
+}
+
+impl Life {
+    fn link(&self) -> &Arc<Link> {
+        match self {
+            Self::Process(process) => &process.link,
+            Self::Session(link, _) => link,
+        }
+    }
+
+    async fn ended(&mut self) -> Fault {
+        match self {
+            Self::Process(process) => process.ended().await,
+            Self::Session(link, _) => {
+                link.retired().await;
+                Fault::broken("the session has expired")
+            }
+        }
+    }
+
+    /// Returns the fault if the server left with an error.
+    async fn shut_down(self, shutdown: &Shutdown) -> Option<Fault> {
+        let link = self.link().clone();
+        link.retire();
+        let fault = match self {
+            Self::Process(mut process) => {
+                let fault = process.ask_to_leave(&shutdown.hurry).await;
+                process.stop().await;
+                fault
+            }
+            Self::Session(_, session) => {
+                session.close().await;
+                None
+            }
+        };
+        link.end(&Fault::broken("the wrapper was shut down"));
+        fault
+    }
+}

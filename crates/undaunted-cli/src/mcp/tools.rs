@@ -1,0 +1,122 @@
+//! How each tool is to be called: whether it is safe, its policy, its fallbacks and its gate.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use serde_json::Value;
+use undaunted::gate::Gates;
+use undaunted::ledger::Write;
+use undaunted::policy::PolicyError;
+use undaunted::{Effect, Gate, Plan, Policy, Target};
+
+use super::catalogue::Catalogue;
+use super::{Settings, lock};
+use crate::config::Config;
+
+/// Clients give up on a silent call after this long, and we answer a little sooner.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
+const ANSWER_WITHIN: Duration = Duration::from_secs(55);
+const DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+/// A model can make up names without end.
+const MAX_WARNINGS: usize = 1024;
+
+pub(crate) struct Tools {
+    settings: Settings,
+    scope: String,
+    /// For every request but the calls of those in `policies`.
+    policy: Policy,
+    policies: HashMap<String, Policy>,
+    gates: Gates,
+    warned_of: Mutex<HashSet<String>>,
+}
+
+impl Tools {
+    /// What is set for one tool outranks even the flags.
+    pub(crate) fn new(config: Config, scope: String, gates: Gates) -> Result<Self, PolicyError> {
+        let Config { mcp: settings, policy: file, flags, .. } = config;
+        let preset = Policy::tool().with(&undaunted::Settings::new().deadline(DEADLINE))?;
+        let policy = preset.with(&file)?.with(&settings.policy)?.with(&flags)?;
+        let policies = settings.tools.iter().map(|(name, tool)| Ok((name.clone(), policy.with(&tool.policy)?)));
+        let policies = policies.collect::<Result<_, PolicyError>>()?;
+        Ok(Self { settings, scope, policy, policies, gates, warned_of: Mutex::default() })
+    }
+
+    pub(super) fn general_policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub(super) fn policy(&self, name: &str) -> &Policy {
+        self.policies.get(name).unwrap_or(&self.policy)
+    }
+
+    /// How long a call may go without a sign of life. Whoever sets a timeout past that of the usual clients has a
+    /// more patient one.
+    pub(super) fn budget(&self, policy: &Policy) -> Option<Duration> {
+        match (self.settings.answer_within, policy.timeout()) {
+            (Some(limit), _) => limit.0,
+            (None, Some(timeout)) if timeout <= CLIENT_TIMEOUT => Some(ANSWER_WITHIN),
+            (None, timeout) => timeout,
+        }
+    }
+
+    /// The tool, then its fallbacks.
+    pub(super) fn chain<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let fallbacks = self.settings.tools.get(name).into_iter().flat_map(|tool| &tool.fallbacks);
+        std::iter::once(name).chain(fallbacks.map(String::as_str))
+    }
+
+    /// Whether the tool is safe, if that does not depend on its annotations.
+    pub(super) fn declared_safe(&self, name: &str) -> Option<bool> {
+        self.settings.tools.get(name).and_then(|tool| tool.safe).or_else(|| {
+            let named = self.settings.safe.iter().any(|pattern| pattern.matches(name));
+            (named || self.settings.trust_annotations == Some(false)).then_some(named)
+        })
+    }
+
+    pub(super) fn plan(&self, name: &str, catalogue: &Catalogue) -> Plan {
+        let is_safe = |name| self.declared_safe(name).unwrap_or_else(|| catalogue.is_annotated_safe(name));
+        let safe = is_safe(name);
+        // A safe call is repeated freely and leaves no record, so it must not end up at a write.
+        let usable = self.chain(name).filter(|&tool| {
+            let usable = !safe || tool == name || is_safe(tool);
+            if !usable {
+                self.warn_of_write(tool, &format!("it is not used as a fallback for `{name}`"));
+            }
+            usable
+        });
+        let targets = usable.map(|tool| Target::ungated(tool).with_gate(self.gate(tool)));
+        let effect = if safe { Effect::Safe } else { Effect::SingleRequestWrite };
+        Plan::over(name, self.policy(name).clone(), targets).with_effect(effect)
+    }
+
+    /// The name is the same in every process that wraps this server.
+    fn gate(&self, name: &str) -> Gate {
+        self.gates.get(&format!("mcp/{}/{name}", self.scope))
+    }
+
+    pub(super) fn write(&self, name: &str, arguments: &Value) -> Write {
+        let mut write = Write::new(name, arguments).with_scope(&self.scope);
+        if let Some(hold) = self.settings.unknown_hold {
+            write = write.with_unknown_hold(hold.0);
+        }
+        if let Some(grace) = self.settings.write_grace {
+            write = write.with_grace(grace.0);
+        }
+        write
+    }
+
+    /// Says, once, what it has cost that a tool counts as a write, unless the user has said that it is one.
+    pub(super) fn warn_of_write(&self, name: &str, cost: &str) {
+        let mut warned_of = lock(&self.warned_of);
+        let chosen = self.settings.tools.get(name).is_some_and(|tool| tool.safe.is_some());
+        if !chosen && warned_of.len() < MAX_WARNINGS && warned_of.insert(name.to_owned()) {
+            let name = name.escape_debug();
+            tracing::warn!(
+                "`{name}` counts as a write, so {cost}. If repeating it is harmless, pass `--safe {name}`, or list it \
+                 in `safe` under `[mcp]`"
+            );
+        }
+    }
+}

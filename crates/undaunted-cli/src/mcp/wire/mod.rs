@@ -1,0 +1,26 @@
+//! JSON-RPC as bytes: cut into frames, read only as far as needed, and changed only where needed.
+
+mod framing;
+mod message;
+mod outline;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use framing::{Frame, Frames, LIMIT, too_large};
+pub(crate) use message::{Id, Message, Packet, Role, Unreadable};
+
+/// The codes of the errors that we make up ourselves, outside the range that JSON-RPC reserves.
+pub(crate) mod code {
+    /// The server could not be reached, or gave no answer.
+    pub(crate) const NO_ANSWER: i64 = -31001;
+    /// The message is past one of our limits.
+    pub(crate) const PAST_LIMIT: i64 = -31002;
+}
+
+/// Bytes as text, the way that clients and servers themselves read a line.
+pub(crate) fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Where a message names the `subscriptions/listen` request that it belongs to.
+pub(crate) const SUBSCRIPTION_ID: &[&str] = &["_meta", "io.modelcontextprotocol/subscriptionId"];
