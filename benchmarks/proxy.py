@@ -76,7 +76,7 @@ def nginx(location: str, upstream: str = "") -> Iterator[int]:
 
 @contextmanager
 def undaunted(binary: str, upstream: int) -> Iterator[tuple[int, int]]:
-    """One worker, with a fallback so that requests are read in full; yields its port and process id."""
+    """One worker, with a fallback so that requests are searched for state; yields its port and process id."""
     url = f"http://127.0.0.1:{upstream}"
     targets = f'targets = [{{ url = "{url}" }}, {{ url = "{url}", model = "other" }}]'
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:

@@ -91,7 +91,10 @@ impl Drop for Share {
 
 /// A body being gathered within the limits.
 pub(super) struct Gathered {
-    bytes: Vec<u8>,
+    /// The only piece so far. Most bodies have no other, and are never copied.
+    first: Bytes,
+    joined: Vec<u8>,
+    announced: usize,
     share: Share,
 }
 
@@ -100,20 +103,29 @@ impl Gathered {
     /// announcing a large body takes nothing from other callers.
     pub(super) fn new(budget: &Budget, announced: u64) -> Result<Self, Excess> {
         match usize::try_from(announced) {
-            Ok(length @ ..=MAX_BODY) if length > budget.available() => Err(Excess::Memory),
-            Ok(length @ ..=MAX_BODY) => Ok(Self { bytes: Vec::with_capacity(length), share: budget.share() }),
+            Ok(announced @ ..=MAX_BODY) if announced > budget.available() => Err(Excess::Memory),
+            Ok(announced @ ..=MAX_BODY) => {
+                Ok(Self { first: Bytes::new(), joined: Vec::new(), announced, share: budget.share() })
+            }
             _ => Err(Excess::Body),
         }
     }
 
-    pub(super) fn push(&mut self, chunk: &[u8]) -> Result<(), Excess> {
-        self.share.resize(self.bytes.len() + chunk.len())?;
-        self.bytes.extend_from_slice(chunk);
+    pub(super) fn push(&mut self, chunk: &Bytes) -> Result<(), Excess> {
+        let is_first = self.share.size == 0;
+        self.share.resize(self.share.size + chunk.len())?;
+        if is_first {
+            self.first = chunk.clone();
+        } else {
+            self.joined.reserve(self.announced.saturating_sub(self.joined.len()));
+            self.joined.extend_from_slice(&std::mem::take(&mut self.first));
+            self.joined.extend_from_slice(chunk);
+        }
         Ok(())
     }
 
     pub(super) fn finish(self) -> Bytes {
-        self.share.attach(self.bytes)
+        if self.joined.is_empty() { self.share.attach(self.first) } else { self.share.attach(self.joined) }
     }
 }
 
@@ -125,8 +137,8 @@ mod tests {
     fn bytes_count_until_their_last_clone_is_dropped() {
         let budget = Budget::new(10);
         let mut gathered = Gathered::new(&budget, 0).unwrap();
-        gathered.push(b"1234567").unwrap();
-        assert_eq!(gathered.push(b"8901"), Err(Excess::Memory));
+        gathered.push(&"1234567".into()).unwrap();
+        assert_eq!(gathered.push(&"8901".into()), Err(Excess::Memory));
         let clone = gathered.finish().slice(..1);
         assert_eq!(budget.available(), 3);
         drop(clone);

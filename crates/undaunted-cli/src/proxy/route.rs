@@ -8,6 +8,7 @@ use undaunted::gate::Gates;
 use undaunted::recovery::Recovery;
 use undaunted::{Effect, Plan, Target};
 
+use super::keys::{Fingerprint, KEY_HEADERS};
 use super::metrics::{Metrics, RouteMetrics};
 use super::request::{IDEMPOTENCY_KEY, Inbound};
 use super::upstream::Upstream;
@@ -50,8 +51,9 @@ impl Route {
     fn plan(&self, inbound: &Inbound, gates: &Gates) -> Plan {
         let meaning = &inbound.meaning;
         let usable = if meaning.is_portable { self.targets.len() } else { 1 };
+        let key = Fingerprint::of(&inbound.headers, inbound.query.as_deref(), |name| KEY_HEADERS.contains(name));
         let targets = self.targets.iter().zip(&self.upstreams).take(usable).map(|(target, upstream)| {
-            let target = target.clone().with_gate(gates.get(&upstream.gate_name(inbound)));
+            let target = target.clone().with_gate(gates.get(&upstream.gate_name(inbound, &key)));
             // A target's prices are those of its own model, which embeddings and the like do not use.
             let is_other_model =
                 upstream.config.model.is_some() && upstream.config.model.as_deref() != upstream.model(inbound);

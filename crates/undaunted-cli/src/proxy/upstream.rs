@@ -9,7 +9,6 @@ use miette::{IntoDiagnostic, WrapErr, miette};
 use undaunted::{Delivery, Failure, Kind};
 use url::Position;
 
-use super::headers::remove_where;
 use super::keys::{self, Fingerprint, KEY_HEADERS};
 use super::path;
 use super::request::{Inbound, printable};
@@ -74,9 +73,8 @@ impl Upstream {
 
     /// There is a gate for each origin, model and key, so that one account's rate limit or one model's outage holds
     /// up nobody else. The name is the same in every process, and holds no key.
-    pub(super) fn gate_name(&self, inbound: &Inbound) -> String {
-        let callers = || Fingerprint::of(&inbound.headers, inbound.query.as_deref(), |name| KEY_HEADERS.contains(name));
-        let key = self.fixed_fingerprint.unwrap_or_else(callers);
+    pub(super) fn gate_name(&self, inbound: &Inbound, callers_key: &Fingerprint) -> String {
+        let key = self.fixed_fingerprint.as_ref().unwrap_or(callers_key);
         let model = self.model(inbound).map(printable).unwrap_or_default();
         [&self.origin, " ", &model, "#", &key.as_str()[..16]].concat()
     }
@@ -118,15 +116,17 @@ impl Upstream {
     }
 
     fn headers(&self, inbound: &Inbound) -> HeaderMap {
-        let mut headers = inbound.headers.clone();
-        if !self.is_home {
-            remove_where(&mut headers, |name| !keys::header_may_travel(name));
+        // These choose an account for the caller's key, and a fallback's own key belongs to another.
+        let is_account =
+            |name: &HeaderName| self.is_fallback && (name == "openai-organization" || name == "openai-project");
+        let mut headers = HeaderMap::with_capacity(inbound.headers.len() + 2);
+        for (name, value) in &inbound.headers {
+            let is_replaced = self.own_key.is_some() && (KEY_HEADERS.contains(name) || is_account(name));
+            if !is_replaced && (self.is_home || keys::header_may_travel(name)) {
+                headers.append(name, value.clone());
+            }
         }
         if let Some((name, key)) = &self.own_key {
-            // These choose an account for the caller's key, and a fallback's own key belongs to another.
-            let is_account =
-                |name: &HeaderName| self.is_fallback && (name == "openai-organization" || name == "openai-project");
-            remove_where(&mut headers, |name| KEY_HEADERS.contains(name) || is_account(name));
             headers.insert(name, key.clone());
         }
         // HTTP/2, which TLS may choose, has no `Host`; for HTTP/1 the client would format one for each request.

@@ -102,7 +102,9 @@ fn split(json: &[u8]) -> Result<Vec<&[u8]>, Unreadable> {
 fn string_length(rest: &[u8]) -> Option<usize> {
     let mut length = 0;
     loop {
-        length += memchr(b'"', &rest[length..])? + 1;
+        // Most strings are keys, which end before a vectorised search has got going.
+        let near = rest[length..].iter().take(8).position(|byte| *byte == b'"');
+        length += near.or_else(|| memchr(b'"', &rest[length..]))? + 1;
         let backslashes = rest[..length - 1].iter().rev().take_while(|byte| **byte == b'\\').count();
         if backslashes.is_multiple_of(2) {
             return Some(length);

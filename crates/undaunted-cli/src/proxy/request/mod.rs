@@ -70,7 +70,9 @@ impl Inbound {
         } else {
             self.read_model_request(endpoint, route)?
         };
-        meaning.is_write &= !route.safe.is_match(&self.path) && !route.safe.is_match(self.path.trim_start_matches('/'));
+        meaning.is_write = meaning.is_write
+            && !route.safe.is_match(&self.path)
+            && !route.safe.is_match(self.path.trim_start_matches('/'));
         self.meaning = meaning;
         Ok(())
     }
