@@ -1,0 +1,64 @@
+//! `undaunted simulate`, and what it shows of the default policy.
+
+mod command;
+mod sockets;
+mod standard;
+mod variations;
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde::Deserialize;
+
+const UNDAUNTED: &str = env!("CARGO_BIN_EXE_undaunted");
+
+fn simulate_in(directory: &Path, arguments: &str) -> Output {
+    Command::new(UNDAUNTED).current_dir(directory).arg("simulate").args(arguments.split_whitespace()).output().unwrap()
+}
+
+fn simulate(arguments: &str) -> Output {
+    simulate_in(tempfile::tempdir().unwrap().path(), arguments)
+}
+
+#[derive(Debug, Deserialize)]
+struct Score {
+    finished: f64,
+    failed_requests: f64,
+    run_time_s: Option<f64>,
+    last_finish_s: Option<f64>,
+    slowest_resume_s: Option<f64>,
+    /// The run time as a multiple of the fault-free one.
+    #[serde(skip)]
+    slowdown: f64,
+}
+
+impl Score {
+    /// The first row of the JSON.
+    fn read(output: &Output) -> Self {
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let document: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        let scenario = &document["scenarios"][0];
+        let score = Self::deserialize(&scenario["results"][0]).unwrap();
+        let fault_free = scenario["fault_free_run_time_s"].as_f64().unwrap();
+        Self { slowdown: score.run_time_s.unwrap_or(f64::NAN) / fault_free, ..score }
+    }
+}
+
+/// `scenario` is a name, then any flags.
+fn score(strategy: &str, scenario: &str) -> Score {
+    Score::read(&simulate(&format!("--json --strategy {strategy} --scenario {scenario}")))
+}
+
+/// The default policy's score, having checked that it finishes 99% of runs.
+#[track_caller]
+fn ours(scenario: &str) -> Score {
+    let score = score("undaunted", scenario);
+    assert!(score.finished >= 0.99, "{scenario}: {score:?}");
+    score
+}
+
+#[track_caller]
+fn at_most(value: impl Into<Option<f64>>, limit: f64, scenario: &str) {
+    let value = value.into().unwrap();
+    assert!(value <= limit, "{scenario}: {value} is over {limit}");
+}
