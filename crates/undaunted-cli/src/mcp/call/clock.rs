@@ -1,6 +1,5 @@
 //! When a call's time is up. Progress starts its timeout and its budget afresh, and a question stops both.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,20 +41,24 @@ impl Clock {
         self.deadline.min(self.pulse.last() + self.budget)
     }
 
-    pub(super) async fn within_call<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        until(|| self.end(), work).await
+    pub(super) fn within_call<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        until(move || self.end(), Box::pin(work))
     }
 
     /// Counts from now, since a wait for the server to restart is no fault of the attempt's.
-    pub(super) async fn within_attempt<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub(super) fn within_attempt<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
         let sent = Instant::now();
-        until(|| self.end().min(sent.max(self.pulse.last()) + self.timeout), work).await
+        until(move || self.end().min(sent.max(self.pulse.last()) + self.timeout), Box::pin(work))
     }
 
     /// For a write whose caller has stopped waiting: `grace` of silence, up to that much past the deadline.
-    pub(super) async fn within_grace<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Option<T> {
+    pub(super) fn within_grace<T>(
+        &self,
+        grace: Duration,
+        work: impl Future<Output = T>,
+    ) -> impl Future<Output = Option<T>> {
         let left = Instant::now();
-        until(|| left.max(self.pulse.last().min(self.deadline)) + bounded(Some(grace)), work).await
+        until(move || left.max(self.pulse.last().min(self.deadline)) + bounded(Some(grace)), Box::pin(work))
     }
 }
 
@@ -64,8 +67,7 @@ fn bounded(limit: Option<Duration>) -> Duration {
 }
 
 /// Since `end` only ever moves later, it is enough to look at it again each time that it comes.
-async fn until<T>(end: impl Fn() -> Instant, work: impl Future<Output = T>) -> Option<T> {
-    let mut work = pin!(work);
+async fn until<T>(end: impl Fn() -> Instant, mut work: impl Future<Output = T> + Unpin) -> Option<T> {
     loop {
         let planned = end();
         match timeout_at(planned, &mut work).await {

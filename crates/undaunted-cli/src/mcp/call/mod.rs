@@ -53,7 +53,7 @@ pub(super) async fn serve(wrapper: Arc<Wrapper>, request: Message, caller: Calle
     let _turn = Some(wrapper.turn.lock().await).filter(|_| request.method() == "initialize");
     match (request.method(), request.get::<String>(&["name"])) {
         ("tools/call", Some(name)) => tool::call(&wrapper, &request, &name, caller).await,
-        ("subscriptions/listen", _) => listen::listen(&wrapper, &request, caller).await,
+        ("subscriptions/listen", _) => Box::pin(listen::listen(&wrapper, &request, caller)).await,
         _ => {
             if let Some(response) = caller.unless_gone(other(&wrapper, &request)).await {
                 caller.answer(response).await;

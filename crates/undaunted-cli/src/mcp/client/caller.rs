@@ -23,8 +23,10 @@ impl Caller {
     }
 
     /// Drops `work` as soon as the request is cancelled.
-    pub(crate) async fn unless_gone<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        self.gone.run_until_cancelled(work).await
+    ///
+    /// Boxed, since each `async fn` around a future holds it twice, and a call would grow to tens of kilobytes.
+    pub(crate) fn unless_gone<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        self.gone.run_until_cancelled(Box::pin(work))
     }
 
     /// Whether an answer given now can be counted on to arrive.

@@ -142,7 +142,7 @@ impl Server {
         let delay = backoff.after(began.elapsed());
         let eager = backoff.failures() <= EAGER_RESTARTS;
         let when = if eager { format!("in {}", Span::rounded(delay)) } else { "when a call needs it".to_owned() };
-        tracing::warn!("{}; restarting it {when}", fault.failure.reason);
+        tracing::warn!("{}; starting again {when}", fault.failure.reason);
         sleep(delay).await;
         if !eager {
             self.wanted.notified().await;
