@@ -33,7 +33,7 @@ pub(super) struct World<'a, C: Client> {
     origin: Instant,
     time: Duration,
     /// An entry that is no longer its agent's `due` time is passed over.
-    timers: BinaryHeap<Reverse<(Duration, usize)>>,
+    timers: BinaryHeap<Timer>,
     woken: Receiver<usize>,
     jitter: Rng,
     tally: Tally,
@@ -43,7 +43,7 @@ struct Agent<S> {
     script: Script,
     waker: Waker,
     due: Option<Duration>,
-    call: Option<Box<Call<S>>>,
+    call: Option<Call<S>>,
 }
 
 struct Call<S> {
@@ -53,6 +53,21 @@ struct Call<S> {
     attempts: u32,
     /// The attempt under way: when it was sent, and how it will end.
     running: Option<(Duration, Reply)>,
+}
+
+/// A time in nanoseconds above an agent's number: one integer, which compares without branching.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Timer(Reverse<u128>);
+
+impl Timer {
+    fn new(time: Duration, id: usize) -> Self {
+        Self(Reverse(time.as_nanos() << 64 | id as u128))
+    }
+
+    fn parts(self) -> (Duration, usize) {
+        let Reverse(bits) = self.0;
+        (Duration::from_nanos((bits >> 64) as u64), bits as u64 as usize)
+    }
 }
 
 /// Waking an agent puts its number in line to be polled.
@@ -72,8 +87,11 @@ impl<'a, C: Client> World<'a, C> {
             let waker = Arc::new(Bell(id, bells.clone())).into();
             Agent { due: Some(script.start), script, waker, call: None }
         };
-        let agents: Vec<_> = scenario.workload.scripts(seed).enumerate().map(agent).collect();
-        let timers = agents.iter().enumerate().map(|(id, agent)| Reverse((agent.script.start, id))).collect();
+        // In order of their start, so that those running at one time lie together in memory.
+        let mut scripts: Vec<_> = scenario.workload.scripts(seed).collect();
+        scripts.sort_by_key(|script| script.start);
+        let agents: Vec<_> = scripts.into_iter().enumerate().map(agent).collect();
+        let timers = agents.iter().enumerate().map(|(id, agent)| Timer::new(agent.script.start, id)).collect();
         let mut jitter = Rng::with_seed(!seed);
         let provider = Provider::new(scenario.fault, jitter.fork());
         let (origin, time, tally) = (Instant::now(), Duration::ZERO, Tally::default());
@@ -81,7 +99,7 @@ impl<'a, C: Client> World<'a, C> {
     }
 
     pub(super) fn play(mut self) -> Result<Tally, Endless> {
-        while let Some(Reverse((time, id))) = self.timers.pop() {
+        while let Some((time, id)) = self.timers.pop().map(Timer::parts) {
             if self.agents[id].due.take_if(|due| *due == time).is_none() {
                 continue;
             }
@@ -119,7 +137,7 @@ impl<'a, C: Client> World<'a, C> {
                     break None;
                 };
                 let state = self.client.begin(now, self.jitter.u64(..));
-                agent.call = Some(Box::new(Call { state, began: time, latency, attempts: 0, running: None }));
+                agent.call = Some(Call { state, began: time, latency, attempts: 0, running: None });
                 continue;
             };
             match self.client.poll(&mut call.state, now, &agent.waker) {
@@ -145,7 +163,7 @@ impl<'a, C: Client> World<'a, C> {
         };
         let due = due.filter(|due| *due < HORIZON);
         if std::mem::replace(&mut agent.due, due) != due {
-            self.timers.extend(due.map(|due| Reverse((due, id))));
+            self.timers.extend(due.map(|due| Timer::new(due, id)));
         }
         Ok(())
     }
