@@ -20,6 +20,8 @@ from mcp import Client, StdioServerParameters
 ROOT = Path(__file__).resolve().parent.parent
 DIRECT = [str(ROOT / "tests/mcp_wrapper/node_modules/.bin/mcp-server-everything")]
 WRAPPED = [os.environ.get("UNDAUNTED_BIN", str(ROOT / "target/release/undaunted")), "mcp", "--", *DIRECT]
+# What any process in between costs, before it does anything.
+RELAYED = ["sh", "-c", 'cat | "$0" | cat', *DIRECT]
 MAX_RATIO, MAX_MEGABYTES = 1.25, 15
 WARM_UP, BLOCK = 2000, 100
 
@@ -77,8 +79,8 @@ def peak_megabytes() -> float:
 
 
 async def measure(connect: Callable[[list[str]], AbstractAsyncContextManager[Echo]], calls: int) -> bool:
-    async with connect(DIRECT) as direct, connect(WRAPPED) as wrapped:
-        samples: dict[Echo, list[float]] = {direct: [], wrapped: []}
+    async with connect(DIRECT) as direct, connect(RELAYED) as relayed, connect(WRAPPED) as wrapped:
+        samples: dict[Echo, list[float]] = {direct: [], relayed: [], wrapped: []}
         for echo in samples:
             await times(echo, WARM_UP)
         # In turns, so that both sides meet the same state of the machine.
@@ -86,10 +88,10 @@ async def measure(connect: Callable[[list[str]], AbstractAsyncContextManager[Ech
             for echo, taken in samples.items():
                 taken += await times(echo, BLOCK)
         megabytes = peak_megabytes()
-    before, after = map(statistics.median, samples.values())
+    before, floor, after = map(statistics.median, samples.values())
     print(
         f"{connect.__name__} client: median {before:.0f} µs direct, {after:.0f} µs wrapped, "
-        f"ratio {after / before:.2f}; peak resident {megabytes:.1f} MB"
+        f"ratio {after / before:.2f} (through cat: {floor / before:.2f}); peak resident {megabytes:.1f} MB"
     )
     return after / before <= MAX_RATIO and megabytes < MAX_MEGABYTES
 
