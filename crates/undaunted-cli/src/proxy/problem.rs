@@ -34,7 +34,11 @@ impl Problem {
 
     /// A call that failed without an error response from a target.
     pub(super) fn failed(kind: Kind, message: impl Into<String>) -> Self {
-        let status = match kind {
+        Self::new(Self::status_for(kind), kind.as_str(), message)
+    }
+
+    pub(super) fn status_for(kind: Kind) -> StatusCode {
+        match kind {
             Kind::Timeout => StatusCode::GATEWAY_TIMEOUT,
             Kind::Overloaded => StatusCode::SERVICE_UNAVAILABLE,
             Kind::RateLimited | Kind::QuotaExhausted => StatusCode::TOO_MANY_REQUESTS,
@@ -44,8 +48,7 @@ impl Problem {
             Kind::Permission => StatusCode::FORBIDDEN,
             Kind::ContextTooLong | Kind::InvalidRequest | Kind::ContentBlocked => StatusCode::BAD_REQUEST,
             _ => StatusCode::BAD_GATEWAY,
-        };
-        Self::new(status, kind.as_str(), message)
+        }
     }
 
     /// The error as a JSON document.

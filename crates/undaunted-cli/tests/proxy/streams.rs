@@ -154,3 +154,26 @@ async fn a_client_that_leaves_during_a_wait_ends_its_call() {
         assert_eq!((&proxy.reports(1).await[0]["outcome"], a.count()), (&"cancelled".into(), 1));
     }
 }
+
+#[tokio::test]
+async fn a_stream_labelled_as_not_compressed_is_held_and_flows_like_any_other() {
+    for coding in ["identity", "none"] {
+        let api = Api::Chat;
+        let head = format!("HTTP/1.1 200 OK\r\ncontent-encoding: {coding}\r\ntransfer-encoding: chunked\r\n\r\n");
+        let half_a_call = Act::raw(head.clone()).send(&api.tool_call()[0]).end();
+        let a = Provider::start([half_a_call, Act::raw(head).send(api.text("Hel")).then(Step::Hang)]).await;
+        let proxy = Setup::new(&a.url).start().await;
+        let mut socket = proxy.begin(&api.line(true), "", &api.request(true, "")).await;
+        assert!(!read_until(&mut socket, "Hel").await.contains("tool_calls"));
+    }
+}
+
+#[tokio::test]
+async fn an_error_sent_as_a_200_in_place_of_a_stream_gets_an_error_status() {
+    let error = r#"{"error": {"code": 429, "message": "their own words"}}"#;
+    for api in APIS {
+        let a = Provider::start([Act::reply(200, error)]).await;
+        let answer = Setup::new(&a.url).start().await.stream(api).await;
+        assert_eq!((answer.status, answer.text.as_str(), a.count()), (429, error, 3));
+    }
+}

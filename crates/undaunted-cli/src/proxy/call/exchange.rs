@@ -4,7 +4,6 @@ use std::pin::pin;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use http::header::CONTENT_ENCODING;
 use http::response::Parts;
 use http::{Method, StatusCode};
 use http_body::Body as _;
@@ -19,6 +18,7 @@ use crate::http_client::{Body, HttpError};
 use crate::proxy::headers;
 use crate::proxy::limits::Gathered;
 use crate::proxy::outlet::{FOREVER, Interruption, from_now};
+use crate::proxy::problem::Problem;
 use crate::proxy::reply::Reply;
 
 /// Bodies that are used as they come, and may never end.
@@ -61,7 +61,7 @@ impl Call {
         } else if is_success
             && meaning.is_stream
             && !content_type.contains("json")
-            && !head.headers.contains_key(CONTENT_ENCODING)
+            && headers::compression(&head.headers).is_none()
         {
             // Boxed, like the other rare paths, to keep the common call small.
             Box::pin(self.relay(head, body, silence)).await
@@ -92,7 +92,7 @@ impl Call {
         Ok(self.judge(Reply { status: head.status, headers: head.headers, body: gathered.finish() }))
     }
 
-    fn judge(&mut self, reply: Reply) -> Ended {
+    fn judge(&mut self, mut reply: Reply) -> Ended {
         let plain = match reply.decoded() {
             Ok(plain) => plain,
             Err(error) => return Failure::new(Kind::Network).with_reason(format!("broken gzip: {error}")).into(),
@@ -101,7 +101,7 @@ impl Call {
         // Elsewhere a 2xx that mentions an error is only describing something, such as a failed batch.
         let is_from_a_model = meaning.api.is_some()
             || (meaning.model.is_some() && headers::content_type(&reply.headers).contains("json"));
-        let is_readable = reply.headers.get(CONTENT_ENCODING).is_none_or(|it| it == "gzip" || it == "identity");
+        let is_readable = headers::compression(&reply.headers).is_none_or(|coding| coding == "gzip");
         let mut failure = if is_from_a_model && is_readable && self.inbound.method == Method::POST {
             let reading = dialect::read(status, &reply.headers, &plain, now);
             reading.usage.into_iter().for_each(|usage| self.recovery.handle_usage(usage));
@@ -113,13 +113,15 @@ impl Call {
             failure = Some(not_a_stream());
         }
         drop(plain);
-        // Under its 2xx, what is left of a broken answer would pass for a short one.
-        let is_broken = failure.as_ref().is_some_and(|failure| {
-            reply.status.is_success()
-                && failure.circumstance.is_none()
-                && (failure.kind == Kind::Network || reply.holds_events())
-        });
-        Ended { failure, words: (!is_broken).then_some(Words::Reply(reply)) }
+        let disguised = failure.as_ref().filter(|failure| reply.status.is_success() && failure.circumstance.is_none());
+        match disguised.map(|failure| failure.kind) {
+            // Under its 2xx, what is left of a broken answer would pass for a short one.
+            Some(kind) if kind == Kind::Network || reply.holds_events() => return Ended { failure, words: None },
+            // An SDK that expects events would find none, and take the error for an empty answer.
+            Some(kind) if meaning.is_stream => reply.status = Problem::status_for(kind),
+            _ => {}
+        }
+        Ended { failure, words: Some(Words::Reply(reply)) }
     }
 
     /// A response that cannot be held. An answer may have been paid for, so it is passed on unchecked.
