@@ -38,7 +38,10 @@ impl Reply {
     /// The body for us to read. The client gets the original, compressed or not.
     pub(super) fn decoded(&self) -> io::Result<Cow<'_, [u8]>> {
         match self.headers.get(CONTENT_ENCODING) {
-            Some(encoding) if encoding == "gzip" && !self.body.is_empty() => {
+            // A range of a compressed file cannot be decompressed by itself.
+            Some(encoding)
+                if encoding == "gzip" && self.status != StatusCode::PARTIAL_CONTENT && !self.body.is_empty() =>
+            {
                 let mut plain = Vec::new();
                 MultiGzDecoder::new(&self.body[..]).take(MAX_BODY as u64).read_to_end(&mut plain)?;
                 Ok(plain.into())

@@ -149,3 +149,11 @@ async fn half_an_answer_under_a_200_is_never_returned() {
         assert_eq!((Setup::new(&a.url).start().await.stream(Api::Chat).await.status, a.count()), (502, 3));
     }
 }
+
+#[tokio::test]
+async fn a_range_of_a_compressed_file_is_not_taken_for_a_broken_one() {
+    let part = b"\x1f\x8b\x08";
+    let a = Provider::start([Act::reply_with(206, "content-encoding: gzip\r\n", part)]).await;
+    let answer = Setup::new(&a.url).start().await.send("GET /shop/file", &[("range", "bytes=0-2")], "").await;
+    assert_eq!((answer.status, &answer.bytes[..]), (206, &part[..]));
+}
