@@ -138,3 +138,15 @@ async fn a_write_that_cannot_be_recorded_or_has_an_empty_key_is_not_sent() {
     assert_eq!(proxy.send("POST /shop/charges", &[("idempotency-key", "")], ORDER).await.status, 400);
     assert_eq!(a.count(), 0);
 }
+
+#[tokio::test]
+async fn a_write_that_is_redirected_to_add_a_slash_runs_once_when_the_client_follows() {
+    let a = Provider::start([Act::reply_with(307, "location: /charges/\r\n", ""), paid()]).await;
+    let proxy = Setup::new(&a.url).start().await;
+    let redirect = pay(&proxy).await;
+    assert_eq!(redirect.status, 307);
+    let headers = [("idempotency-key", "k1"), ("authorization", "Bearer ann")];
+    assert_paid(&proxy.send(&format!("POST {}", redirect.header("location")), &headers, ORDER).await, "");
+    assert_paid(&pay(&proxy).await, "true");
+    assert_eq!(a.count(), 2);
+}

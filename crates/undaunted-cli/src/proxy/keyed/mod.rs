@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use undaunted::executor::Clerk;
 use undaunted::ledger::{Receipt, Refusal};
 use undaunted::recovery::Step;
-use undaunted::{Attempt, Failure, Outcome, Report, dialect};
+use undaunted::{Attempt, Delivery, Failure, Kind, Outcome, Report, dialect};
 
 use super::call::next_chunk;
 use super::limits::Gathered;
@@ -178,8 +178,17 @@ impl Request {
         let body = gathered.map(Gathered::finish);
         let text = body.as_deref().unwrap_or_default();
         let failure = dialect::classify_http(head.status.as_u16(), &head.headers, text, SystemTime::now());
+        let failure = failure.or_else(|| redirection(head.status));
         Ok(Ended { failure, reply: body.map(|body| Reply { status: head.status, headers: head.headers, body }) })
     }
+}
+
+/// These two ask for the same request to be sent elsewhere, so the write has not happened and its key must stay free.
+fn redirection(status: StatusCode) -> Option<Failure> {
+    matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT).then(|| {
+        let failure = Failure::new(Kind::InvalidRequest).with_delivery(Delivery::Refused);
+        failure.with_status(status.as_u16()).with_reason("redirected")
+    })
 }
 
 fn receipt(reply: Option<&Reply>) -> Receipt {

@@ -30,7 +30,9 @@ pub(super) fn write(route: &Route, inbound: &Inbound) -> Result<Write, Problem> 
         (inbound.body.len() <= MAX_PARSED).then(|| serde_json::from_slice::<Value>(&inbound.body).ok()).flatten();
     let body = parsed.unwrap_or_else(|| Fingerprint::of_secrets(vec![&inbound.body]).as_str().into());
     let query: Vec<_> = inbound.parameters().filter(|parameter| !is_secret_parameter(parameter)).collect();
-    let arguments = json!({"request": format!("{} {}", inbound.method, inbound.path), "query": query, "body": body});
+    // Web frameworks redirect to add or drop a last slash, and the client follows under the same key.
+    let path = inbound.path.trim_end_matches('/');
+    let arguments = json!({"request": format!("{} {path}", inbound.method), "query": query, "body": body});
     let scope = [&route.upstreams[0].origin, credential(inbound).as_str()].concat();
     Ok(Write::new(route.config.name.as_str(), &arguments).with_key(key).with_scope(scope))
 }
