@@ -63,6 +63,12 @@ def test_a_base_url_in_an_env_file_is_not_hidden(look, tmp_path, file, text, arg
     assert f"{file} sets OPENAI_" in said
 
 
+def test_a_base_url_that_the_command_sets_is_not_hidden_by_the_providers_other_variable(look):
+    seen, proxied, said = look(f"OPENAI_BASE_URL={ELSEWHERE}")
+    assert (proxied, OPENAI & set(seen)) == (ALL - OPENAI, set())
+    assert "the command sets OPENAI_BASE_URL" in said
+
+
 def test_an_env_file_that_sets_no_base_url_changes_nothing(look, tmp_path):
     (tmp_path / ".env").write_text(f"OPENAI_API_KEY=k\n# OPENAI_BASE_URL={ELSEWHERE}\nOPENAI_API_BASE=\n")
     (tmp_path / ".env.example").write_text(f"OPENAI_BASE_URL={ELSEWHERE}")

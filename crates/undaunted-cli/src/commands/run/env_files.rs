@@ -1,12 +1,13 @@
-//! The `.env` files that the agent may load once it has started.
+//! The variables that the agent may get once it has started: from `.env` files, or from `env` on its command line.
 //!
-//! Loaders leave a variable alone if it is already set, so one of ours would hide one of theirs.
+//! One of ours could hide one of these, since loaders leave a variable alone if it is already set, and a client may
+//! prefer another of the provider's variables.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// Each name that such a file gives a value, with that file. The values are not kept.
-pub(super) struct EnvFiles(Vec<(String, PathBuf)>);
+/// Each name that is given a value, with where that happens. The values are not kept.
+pub(super) struct EnvFiles(Vec<(String, String)>);
 
 impl EnvFiles {
     /// Reads those that `command` names, and those in or above the working directory or any path that it names.
@@ -17,18 +18,21 @@ impl EnvFiles {
         let nearby =
             starts.iter().flat_map(|start| start.ancestors()).flat_map(files_in).filter(|it| has_usual_name(it));
 
-        let mut assigned = Vec::new();
+        let urls = command.iter().filter_map(|word| word.to_str()?.split_once("=http"));
+        let mut assigned = Vec::from_iter(urls.map(|(name, _)| (name.to_owned(), "the command".to_owned())));
         // Reading a pipe, which some secret managers put here, would take its contents from the agent.
         for file in named.chain(nearby).filter(|file| file.is_file()) {
             let text = std::fs::read(&file).unwrap_or_default();
-            assigned.extend(names_in(&String::from_utf8_lossy(&text)).map(|name| (name.to_owned(), file.clone())));
+            assigned.extend(
+                names_in(&String::from_utf8_lossy(&text)).map(|name| (name.to_owned(), file.display().to_string())),
+            );
         }
         Self(assigned)
     }
 
-    /// A file that sets the variable `name`.
-    pub(super) fn setting(&self, name: &str) -> Option<&Path> {
-        self.0.iter().find(|(assigned, _)| assigned == name).map(|(_, file)| &**file)
+    /// Something that sets the variable `name`.
+    pub(super) fn setting(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(assigned, _)| assigned == name).map(|(_, source)| &**source)
     }
 }
 

@@ -43,8 +43,7 @@ impl Provider {
 
     /// Where else the agent may get this provider's base URL from, if anywhere.
     pub(super) fn other_source(&self, env_files: &EnvFiles) -> Option<String> {
-        let assigned =
-            self.variables.iter().find_map(|name| Some(format!("{} sets {name}", env_files.setting(name)?.display())));
+        let assigned = self.variables.iter().find_map(|name| Some(format!("{} sets {name}", env_files.setting(name)?)));
         let gateway = || {
             variable("LANGSMITH_GATEWAY")
                 .filter(|value| !matches!(&*value.to_lowercase(), "false" | "0" | "no"))
