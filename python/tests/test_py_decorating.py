@@ -88,6 +88,12 @@ def test_a_sync_function_that_returns_a_coroutine_is_refused():
         resilient(lambda: asyncio.sleep(0))()
 
 
+def test_decorating_what_is_not_a_function_says_where_the_decorator_goes():
+    for decorate in (resilient, resilient(max_retries=1)):
+        with pytest.raises(TypeError, match="below decorators such as @tool"):
+            decorate(object())
+
+
 def test_a_generator_is_retried_before_its_first_item(caller):
     first = scripted(HttpError(503), "a")
 

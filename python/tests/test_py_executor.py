@@ -5,7 +5,7 @@ import time
 
 import pytest
 from py_support import HttpError, scripted
-from undaunted import ResilientToolExecutor, ToolCallError, ToolCallResult
+from undaunted import ResilientToolExecutor, ToolCallError, ToolCallResult, resilient
 
 
 @pytest.fixture
@@ -48,9 +48,9 @@ def test_a_result_needs_only_success():
 
 async def test_keyword_arguments_reach_the_tool_and_its_result_comes_back():
     search = tool("search", "found")
-    result = await ResilientToolExecutor().execute(search, query="q", primary="p", self="s")
+    result = await ResilientToolExecutor().execute(primary=search, query="q", self="s")
     assert result == ToolCallResult(True, "search", "found", 1, result.total_latency_ms, [])
-    assert search[1].calls == [((), {"query": "q", "primary": "p", "self": "s"})]
+    assert search[1].calls == [((), {"query": "q", "self": "s"})]
 
 
 async def test_waits_double_up_to_the_cap_whatever_the_target_hints(waits):
@@ -126,6 +126,13 @@ async def test_one_executor_serves_any_number_of_tools_and_calls_share_nothing()
     tools = [tool("same", HttpError(503)) for _ in range(30)] + [("sync", lambda: "ok")]
     results = await asyncio.gather(*map(executor.execute, tools))
     assert [result.attempts for result in results] == [4] * 30 + [1]
+
+
+@pytest.mark.parametrize("error", [ConnectionResetError(), KeyError()])
+async def test_a_write_in_doubt_is_not_followed_by_a_fallback(error):
+    charge, backup = resilient(tool("a", error)[1], write=True), tool("b", "paid")
+    result = await ResilientToolExecutor(is_retryable=lambda _: True).execute(("a", charge), [backup])
+    assert (result.success, result.attempts, backup[1].calls) == (False, 1, [])
 
 
 async def test_cancelling_the_caller_tries_no_fallback():

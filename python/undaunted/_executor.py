@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from undaunted._classify import classify, passes_through
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target, predicate
+from undaunted._driver.failing import report_of
 from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
 from undaunted._policy import Policy, seconds
@@ -56,7 +57,7 @@ class ResilientToolExecutor:
         self._policy()
         self._rule()
 
-    async def execute(self, primary: Tool, /, fallbacks: Iterable[Tool] | None = None, **kwargs: Any) -> ToolCallResult:
+    async def execute(self, /, primary: Tool, fallbacks: Iterable[Tool] | None = None, **kwargs: Any) -> ToolCallResult:
         """Calls `primary`, a `(name, function)` pair, with `kwargs`; then each fallback, until one succeeds."""
         started = perf_counter()
         tools = [_checked(tool) for tool in (primary, *(fallbacks or ()))]
@@ -66,7 +67,13 @@ class ResilientToolExecutor:
         async def attempt_tool(attempt: Attempt) -> Any:
             outcome.attempts = attempt.number
             outcome.tool_used, function = tools[attempt.target_index]
-            return await function(**kwargs)
+            try:
+                return await function(**kwargs)
+            except Exception as error:
+                if (inner := report_of(error)) and inner.outcome == "unknown":
+                    # The tool is a write that may have happened, so a fallback could make a second effect.
+                    attempt.commit()
+                raise
 
         def note(retry: Retry) -> None:
             outcome.errors.append(_message(retry.target, retry.error))

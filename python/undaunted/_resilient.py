@@ -99,6 +99,11 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     def decorate(function: Function) -> Any:
         if isinstance(function, staticmethod | classmethod):
             return type(function)(decorate(function.__func__))
+        if not callable(function):
+            raise TypeError(
+                f"`resilient` wraps a function, not a {type(function).__name__}: put it below decorators such as "
+                "@tool, and give its options by name"
+            )
         name = options.get("name") or _named(function)[0]
         form = _wrappers.form_of(function)
         if is_write and form.is_stream:
@@ -116,8 +121,6 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
         functions = [function for _, function in targets]
         return _wrappers.wrap(Operation(functions, plan, hooks, options.get("repair"), writing, form.is_async), form)
 
-    if function is not None and not (callable(function) or isinstance(function, classmethod)):
-        raise TypeError(f"`resilient` takes its options by name, as in max_retries=3 or policy=..., not {function!r}")
     return decorate if function is None else decorate(function)
 
 
