@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use pyo3::prelude::*;
 use undaunted::gate::Gates;
-use undaunted::{Effect, Prices, Target};
+use undaunted::{Effect, Prices, Target, store};
 
 use crate::fork::PerFork;
+use crate::ledger::Store;
 use crate::policy::Policy;
 use crate::{invalid, logging};
 
@@ -29,10 +30,12 @@ impl Gate {
 }
 
 impl Gate {
-    fn get(&self, py: Python<'_>, target: &str) -> undaunted::Gate {
-        match &self.name {
-            Some(name) => NAMED.get(py, Gates::new).get(name),
-            None => self.private.get(py, || undaunted::Gate::new(target)),
+    fn get(&self, py: Python<'_>, target: &str, fleet: Option<&store::Store>) -> undaunted::Gate {
+        match (fleet, &self.name) {
+            // Other processes know a target only by its name.
+            (Some(fleet), name) => fleet.gates().get(name.as_deref().unwrap_or(target)),
+            (None, Some(name)) => NAMED.get(py, Gates::new).get(name),
+            (None, None) => self.private.get(py, || undaunted::Gate::new(target)),
         }
     }
 }
@@ -44,12 +47,15 @@ type Recipe = (String, Option<Py<Gate>>, Option<(f64, f64, Option<f64>)>);
 pub(crate) struct Plan {
     ungated: undaunted::Plan,
     gates: Vec<Option<Py<Gate>>>,
+    /// The store through which its gates are shared.
+    fleet: Option<store::Store>,
     gated: PerFork<Arc<undaunted::Plan>>,
 }
 
 #[pymethods]
 impl Plan {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "Python's side has keywords")]
     fn new(
         name: &str,
         policy: &Policy,
@@ -58,6 +64,7 @@ impl Plan {
         deduplicated: bool,
         streaming: bool,
         delay: Option<Py<PyAny>>,
+        fleet: Option<&Store>,
     ) -> PyResult<Self> {
         logging::start();
         if targets.is_empty() {
@@ -83,7 +90,7 @@ impl Plan {
         if let Some(delay) = delay {
             plan = plan.with_delay(move |_, retry| Python::attach(|py| ask_delay(delay.bind(py), retry)));
         }
-        Ok(Self { ungated: plan, gates, gated: PerFork::new() })
+        Ok(Self { ungated: plan, gates, fleet: fleet.map(|store| store.0.clone()), gated: PerFork::new() })
     }
 }
 
@@ -91,7 +98,7 @@ impl Plan {
     pub(crate) fn get(&self, py: Python<'_>) -> Arc<undaunted::Plan> {
         self.gated.get(py, || {
             let targets = self.ungated.targets().iter().zip(&self.gates).map(|(target, gate)| match gate {
-                Some(gate) => target.clone().with_gate(gate.get().get(py, target.name())),
+                Some(gate) => target.clone().with_gate(gate.get().get(py, target.name(), self.fleet.as_ref())),
                 None => target.clone(),
             });
             Arc::new(self.ungated.clone().with_targets(targets))

@@ -41,6 +41,7 @@ class Plan:
         deduplicated: bool,
         streaming: bool,
         delay: Callable[[int], float] | None,
+        fleet: Store | None,
     ) -> Plan: ...
 
 @final

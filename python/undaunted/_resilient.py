@@ -116,6 +116,7 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
             effect="single_request" if options.get("single_request") else "write" if is_write else "safe",
             deduplicated=options.get("deduplicated", False),
             streaming=form.is_stream,
+            store=options.get("store"),
         )
         writing = _writing(options, name, function) if is_write else None
         functions = [function for _, function in targets]

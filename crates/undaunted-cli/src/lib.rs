@@ -9,6 +9,7 @@ mod logging;
 mod mcp;
 mod proxy;
 mod simulate;
+mod status;
 
 use std::ffi::OsString;
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 /// `duration` after `instant`, or a time that never comes.
+#[inline]
 pub(crate) fn after(instant: Instant, duration: Duration) -> Instant {
     instant + duration.min(CENTURY)
 }

@@ -10,6 +10,7 @@ from undaunted import _native
 from undaunted._gates import Gate
 from undaunted._policy import Policy
 from undaunted._report import Prices
+from undaunted._stores import Location, open_store
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Target:
 class Plan:
     """An operation: its name, its policy, and its targets in order of preference.
 
-    `delay` replaces the policy's backoff with a function of the retry's number, from 0.
+    `delay` replaces the policy's backoff with a function of the retry's number, from 0. With a Redis `store`, the
+    gates are those of the whole fleet.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Plan:
         deduplicated: bool = False,
         streaming: bool = False,
         delay: Callable[[int], float] | None = None,
+        store: Location | None = None,
     ) -> None:
         self.name = name
         self.policy = policy
@@ -45,4 +48,5 @@ class Plan:
         self.first_token_timeout = policy.first_token_timeout if streaming else None
         self.idle_timeout = policy.idle_timeout if streaming else None
         recipes = [(target.name, target.gate, astuple(target.prices) if target.prices else None) for target in targets]
-        self.native = _native.Plan(name, policy._engine, recipes, effect, deduplicated, streaming, delay)
+        fleet = open_store(store) if isinstance(store, str) and "://" in store else None
+        self.native = _native.Plan(name, policy._engine, recipes, effect, deduplicated, streaming, delay, fleet)

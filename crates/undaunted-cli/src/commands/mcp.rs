@@ -6,7 +6,6 @@ use std::sync::Arc;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use miette::{IntoDiagnostic, WrapErr, ensure, miette};
 use tracing::level_filters::LevelFilter;
-use undaunted::gate::Gates;
 use url::Url;
 
 use super::pending::StoreArg;
@@ -70,7 +69,7 @@ impl Args {
             config.mcp.trust_annotations = Some(false);
         }
         let store = self.store.open()?;
-        let tools = Tools::new(config, scope, Gates::new()).into_diagnostic()?;
+        let tools = Tools::new(config, scope, store.gates()).into_diagnostic()?;
 
         // One thread, since a call is two reads and two writes, and a hand-over would cost more than all of them.
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;

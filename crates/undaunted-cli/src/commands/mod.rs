@@ -11,7 +11,10 @@ mod serve;
 mod simulate;
 mod status;
 
+use std::io::{ErrorKind, Write as _};
+
 use clap::{CommandFactory, Parser, Subcommand};
+use miette::IntoDiagnostic;
 
 /// Gets an AI agent's model calls and tool calls through failure.
 #[derive(Debug, Parser)]
@@ -62,9 +65,18 @@ impl Cli {
             Command::Pending(args) => args.run(),
             Command::Resolve(args) => args.run(),
             Command::Completions { shell } => {
-                clap_complete::generate(shell, &mut Self::command(), "undaunted", &mut std::io::stdout());
-                Ok(0)
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "undaunted", &mut script);
+                print(&String::from_utf8_lossy(&script))
             }
         }
+    }
+}
+
+/// Prints a command's result. A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> miette::Result<u8> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).into_diagnostic(),
+        _ => Ok(0),
     }
 }

@@ -3,7 +3,8 @@
 use miette::IntoDiagnostic;
 use undaunted::ledger::{Receipt, Resolution};
 
-use super::pending::{StoreArg, printable};
+use super::pending::StoreArg;
+use crate::status::printable;
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("finding").required(true))]

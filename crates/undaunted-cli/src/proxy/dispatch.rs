@@ -1,15 +1,12 @@
 //! From a request to its answer: our own pages, a refusal, or a call on a route.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use serde::Serialize;
 use serde_json::json;
-use undaunted::gate::GateStatus;
 
 use super::call::Call;
 use super::limits::MAX_CALLS;
@@ -20,6 +17,7 @@ use super::request::{self, Inbound, Meaning};
 use super::route::Route;
 use super::{Mount, Shared, headers, keyed, locations, path};
 use crate::config::Dialect;
+use crate::status::Status;
 
 /// Where a request is going.
 struct Destination {
@@ -30,7 +28,7 @@ struct Destination {
 
 pub(super) async fn answer(shared: &Arc<Shared>, mount: &Mount, request: Request<Incoming>) -> Response<Body> {
     let (mut head, mut body) = request.into_parts();
-    if let Some(page) = own_page(shared, &mut head) {
+    if let Some(page) = own_page(shared, &mut head).await {
         return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
     }
     let destination = find(shared, mount, &head);
@@ -58,7 +56,7 @@ fn refuse(shared: &Shared, problem: &Problem, dialect: Dialect) -> Reply {
     reply
 }
 
-fn own_page(shared: &Shared, head: &mut Parts) -> Option<Result<Reply, Problem>> {
+async fn own_page(shared: &Arc<Shared>, head: &mut Parts) -> Option<Result<Reply, Problem>> {
     Some(match head.uri.path() {
         _ if head.method != Method::GET && head.method != Method::HEAD => return None,
         // No token, since an orchestrator's probe has none.
@@ -66,20 +64,22 @@ fn own_page(shared: &Shared, head: &mut Parts) -> Option<Result<Reply, Problem>>
         "/metrics" => shared.guard.admit(head).map(|()| {
             Reply::new(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", shared.metrics.render(shared))
         }),
-        "/status" => shared.guard.admit(head).map(|()| status(shared)),
+        "/status" => match shared.guard.admit(head) {
+            Ok(()) => Ok(status(shared.clone()).await),
+            Err(problem) => Err(problem),
+        },
         _ => return None,
     })
 }
 
-fn status(shared: &Shared) -> Reply {
-    #[derive(Serialize)]
-    struct Named {
-        name: String,
-        #[serde(flatten)]
-        status: GateStatus,
+/// Reading the ledger blocks, so it is done on another thread.
+async fn status(shared: Arc<Shared>) -> Reply {
+    match tokio::task::spawn_blocking(move || Status::of(&shared.gates, &shared.store)).await {
+        Ok(status) => Reply::json(StatusCode::OK, &json!(status)),
+        Err(error) => {
+            Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "no_status", error.to_string()).reply(Dialect::Http)
+        }
     }
-    let gates = shared.gates.statuses(Instant::now()).into_iter().map(|(name, status)| Named { name, status });
-    Reply::json(StatusCode::OK, &json!({"gates": Vec::from_iter(gates)}))
 }
 
 fn find(shared: &Shared, mount: &Mount, head: &Parts) -> Result<Destination, Problem> {

@@ -30,17 +30,13 @@ pub(super) trait Clock {
 
     fn sleep_until(&self, at: Instant) -> impl Future<Output = ()>;
 
-    /// The next step that is not a wait. The time is `now` until something has been waited for.
-    async fn next_step(&self, machine: &mut impl Machine, mut now: Instant) -> Step {
+    /// The next step that is not a wait.
+    async fn next_step(&self, machine: &mut impl Machine) -> Step {
         let mut sleep = pin!(None);
         let mut set_for = None;
-        let mut fresh = true;
         let step = poll_fn(|context| {
             loop {
-                if !std::mem::take(&mut fresh) {
-                    now = self.now();
-                }
-                let until = match machine.poll(now, context.waker()) {
+                let until = match machine.poll(self.now(), context.waker()) {
                     Step::Wait { until } => until,
                     step => return Poll::Ready(step),
                 };
@@ -66,6 +62,7 @@ pub(super) trait Clock {
 pub(super) struct Tokio;
 
 impl Clock for Tokio {
+    #[inline]
     fn now(&self) -> Instant {
         tokio::time::Instant::now().into_std()
     }
@@ -80,7 +77,7 @@ impl Recovery {
     ///
     /// The future may be dropped and this called again, as in a `select!` loop.
     pub async fn next_step(&mut self) -> Step {
-        Tokio.next_step(self, Tokio.now()).await
+        Tokio.next_step(self).await
     }
 }
 

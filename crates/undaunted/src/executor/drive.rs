@@ -9,39 +9,65 @@ use futures_util::future::BoxFuture;
 
 use super::clock::Clock;
 use super::{Call, Decision, Error};
-use crate::recovery::{Attempt, Recovery, Report, Retry, Step};
+use crate::recovery::{Attempt, Opening, Recovery, Report, Retry, Step};
 use crate::usage::Usage;
 
 impl<'a, T, E, R> Call<'a, T, E, R> {
     pub(super) async fn drive<F>(
+        self,
+        clock: &impl Clock,
+        request: R,
+        mut operation: impl FnMut(Attempt, &R) -> F,
+    ) -> Result<T, Error<E>>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let now = clock.now();
+        let mut first = None;
+        let is_watched = self.hooks.is_some() || self.executor.on_report.is_some();
+        if !is_watched && let Some(mut opening) = Opening::begin(&self.executor.plan, now) {
+            let attempt = opening.attempt();
+            match within(clock, attempt.expires(), operation(attempt, &request)).await {
+                Some(Ok(value)) => {
+                    opening.succeed();
+                    return Ok(value);
+                }
+                ended => first = Some((opening, ended.and_then(Result::err))),
+            }
+        }
+        // Boxed, so that a call that needs none of this has a small future to move about.
+        Box::pin(self.recover(clock, now, first, request, operation)).await
+    }
+
+    /// `first` is an attempt that has already failed, with its error unless it timed out.
+    async fn recover<F>(
         mut self,
         clock: &impl Clock,
+        started: Instant,
+        first: Option<(Opening<'_>, Option<E>)>,
         mut request: R,
         mut operation: impl FnMut(Attempt, &R) -> F,
     ) -> Result<T, Error<E>>
     where
         F: Future<Output = Result<T, E>>,
     {
-        let mut now = clock.now();
-        let mut recovery = self.begin(now);
+        let mut recovery = self.begin(started);
         let mut causes: Vec<Option<E>> = Vec::new();
         let mut target = 0;
+        if let Some((opening, cause)) = first {
+            opening.hand_over(&mut recovery);
+            self.fail(&mut recovery, clock.now(), &mut causes, target, cause);
+        }
         loop {
-            match clock.next_step(&mut recovery, now).await {
+            match clock.next_step(&mut recovery).await {
                 Step::Attempt(attempt) => {
                     target = attempt.target_index();
-                    let expires = attempt.expires();
-                    let cause = match within(clock, expires, operation(attempt, &request)).await {
-                        Some(Ok(value)) => return Ok(self.succeed(&mut recovery, clock, now, value)),
-                        Some(Err(cause)) => Some(cause),
-                        None => None,
-                    };
-                    match &cause {
-                        Some(cause) => recovery.handle_failure(clock.now(), self.classify(cause)),
-                        None => recovery.handle_timeout(clock.now()),
+                    match within(clock, attempt.expires(), operation(attempt, &request)).await {
+                        Some(Ok(value)) => return Ok(self.succeed(&mut recovery, clock.now(), value)),
+                        ended => {
+                            self.fail(&mut recovery, clock.now(), &mut causes, target, ended.and_then(Result::err))
+                        }
                     }
-                    causes.resize_with(recovery.plan().targets().len(), || None);
-                    causes[target] = cause;
                 }
                 Step::Retrying(retry) => self.announce(&retry),
                 Step::Repair => recovery.handle_repair(self.mend(&mut request, causes[target].as_ref())),
@@ -54,11 +80,25 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
                     }
                 }
             }
-            now = clock.now();
         }
     }
 
-    #[inline]
+    fn fail(
+        &mut self,
+        recovery: &mut Recovery,
+        now: Instant,
+        causes: &mut Vec<Option<E>>,
+        target: usize,
+        cause: Option<E>,
+    ) {
+        match &cause {
+            Some(cause) => recovery.handle_failure(now, self.classify(cause)),
+            None => recovery.handle_timeout(now),
+        }
+        causes.resize_with(recovery.plan().targets().len(), || None);
+        causes[target] = cause;
+    }
+
     pub(super) fn begin(&self, now: Instant) -> Recovery {
         let recovery = Recovery::new(self.executor.plan.clone(), now);
         if self.hooks.as_ref().is_some_and(|hooks| hooks.repair.is_some()) { recovery.with_repair() } else { recovery }
@@ -98,16 +138,11 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
         failure
     }
 
-    fn succeed(&mut self, recovery: &mut Recovery, clock: &impl Clock, earlier: Instant, value: T) -> T {
-        // Only the report uses the time of a success, and reading a clock is much of a call's cost.
-        if self.hooks.is_none() && self.executor.on_report.is_none() {
-            recovery.handle_success(earlier);
-            return value;
-        }
+    fn succeed(&mut self, recovery: &mut Recovery, now: Instant, value: T) -> T {
         if let Some(usage) = self.meter(&value) {
             recovery.handle_usage(usage);
         }
-        recovery.handle_success(clock.now());
+        recovery.handle_success(now);
         self.deliver(&recovery.report());
         value
     }

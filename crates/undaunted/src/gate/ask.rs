@@ -80,4 +80,12 @@ pub(crate) enum Health {
 pub(crate) struct Permit {
     /// Taken once the breaker has had a verdict.
     pub(super) admission: Option<Admission>,
+    pub(super) ticket: u64,
+}
+
+impl Permit {
+    /// A seat with this attempt's place in line, for a caller that came in without one.
+    pub(crate) fn seat(&self) -> Seat {
+        Seat { ticket: Ticket::numbered(self.ticket), ..Seat::default() }
+    }
 }

@@ -39,12 +39,23 @@ pub(super) struct Admission {
     number: u64,
 }
 
+/// What a failure showed.
+pub(super) enum Finding {
+    Nothing,
+    /// The gate stays closed, with so many failures in a row beyond what chance explains.
+    Run(u32),
+    Down,
+    /// It was a probe.
+    StillDown,
+}
+
 impl Breaker {
     pub(super) fn era(&self) -> u64 {
         self.era
     }
 
     /// When the next probe may go; `None` while closed.
+    #[inline]
     pub(super) fn next_probe(&self) -> Option<Instant> {
         self.open.as_ref().map(|open| open.next_probe)
     }
@@ -57,6 +68,7 @@ impl Breaker {
         self.open.is_some() && admission.era == self.era
     }
 
+    #[inline]
     pub(super) fn admit(&mut self, now: Instant, cooldown: Duration) -> Admission {
         if let Some(open) = &mut self.open {
             // Counted from the start of this probe, since a model may take minutes to answer it.
@@ -69,15 +81,16 @@ impl Breaker {
     }
 
     /// Returns whether this closed the gate.
+    #[inline]
     pub(super) fn on_success(&mut self, admission: Admission, now: Instant) -> bool {
-        let took = now.saturating_duration_since(admission.at);
+        let took = if now == admission.at { Duration::ZERO } else { now.saturating_duration_since(admission.at) };
         self.answer_time = took.max(self.answer_time - self.answer_time / 8);
         if admission.era == self.era {
             self.streak.on_success();
         }
         let closes = self.is_probe(admission);
         if closes {
-            self.begin_era(None);
+            self.close();
         }
         closes
     }
@@ -92,12 +105,12 @@ impl Breaker {
         let telling = slowest_failure.saturating_mul(OUTLIVES_FAILURES)..self.answer_time;
         let closes = next_probe <= now && telling.contains(&now.saturating_duration_since(since));
         if closes {
-            self.begin_era(None);
+            self.close();
         }
         closes
     }
 
-    /// Returns whether this opened the gate. A failure that does not `count` can only fail a probe.
+    /// A failure that does not `count` can only fail a probe.
     pub(super) fn on_failure(
         &mut self,
         admission: Admission,
@@ -105,26 +118,40 @@ impl Breaker {
         counts: bool,
         others_running: u32,
         limits: &Values,
-    ) -> bool {
+    ) -> Finding {
         if admission.era != self.era {
-            return false;
+            return Finding::Nothing;
         }
         let (took, next_probe) = (now.saturating_duration_since(admission.at), after(now, limits.cooldown));
         if let Some(open) = &mut self.open {
             open.slowest_failure = open.slowest_failure.max(took);
             open.end_probe(admission, next_probe);
-            return false;
+            return Finding::StillDown;
         }
         if !counts || limits.failure_threshold == 0 {
             self.streak.on_no_verdict(admission.number);
-            return false;
+            return Finding::Nothing;
         }
-        let down = self.streak.on_failure(admission.number, limits.failure_threshold, others_running);
-        if down {
-            let open = Open { next_probe, latest_probe: None, probes_running: 0, slowest_failure: took, quiet: None };
-            self.begin_era(Some(open));
+        let run = self.streak.on_failure(admission.number, limits.failure_threshold, others_running);
+        if run < limits.failure_threshold {
+            return Finding::Run(run);
         }
-        down
+        self.begin_era(Some(Open::new(next_probe, took)));
+        Finding::Down
+    }
+
+    /// Opens the gate, if it is not open, on somebody else's word.
+    pub(super) fn hold_open(&mut self, next_probe: Instant) {
+        match &mut self.open {
+            Some(open) => open.next_probe = next_probe,
+            // How long a failure takes is not known here, so no silence will pass for acceptance.
+            None => self.begin_era(Some(Open::new(next_probe, Duration::MAX))),
+        }
+    }
+
+    #[cold]
+    pub(super) fn close(&mut self) {
+        self.begin_era(None);
     }
 
     /// The attempt showed nothing either way, so another may probe in its place.
@@ -142,6 +169,10 @@ impl Breaker {
 }
 
 impl Open {
+    fn new(next_probe: Instant, slowest_failure: Duration) -> Self {
+        Self { next_probe, latest_probe: None, probes_running: 0, slowest_failure, quiet: None }
+    }
+
     fn end_probe(&mut self, admission: Admission, next_probe: Instant) {
         self.probes_running -= 1;
         self.quiet = None;

@@ -4,9 +4,13 @@
 //! callers, lets one probe at a time, and releases them when the target is back. It reads no clock
 //! and wakes its waiters through [`Waker`](std::task::Waker), so any runtime can use it.
 
+// What only a fleet's store calls has no caller in a build without one.
+#![cfg_attr(not(feature = "redis"), allow(dead_code))]
+
 mod accepted;
 mod ask;
 mod breaker;
+mod fleet;
 mod pace;
 mod queue;
 mod registry;
@@ -14,7 +18,8 @@ mod release;
 mod state;
 mod streak;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -35,6 +40,17 @@ pub struct Gate(Arc<Shared>);
 struct Shared {
     name: Arc<str>,
     state: Mutex<State>,
+    courier: Option<Courier>,
+}
+
+/// Is told the name of a gate that has news for a fleet. It must not block.
+#[derive(Clone)]
+struct Courier(Arc<dyn Fn(&str) + Send + Sync>);
+
+impl fmt::Debug for Courier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Courier")
+    }
 }
 
 /// Whether a gate lets callers through.
@@ -72,7 +88,11 @@ pub struct GateStatus {
 impl Gate {
     /// A closed gate. The name is for logs, so keep keys out of it.
     pub fn new(name: impl Into<Arc<str>>) -> Self {
-        Self(Arc::new(Shared { name: name.into(), state: Mutex::default() }))
+        Self::with_courier(name.into(), None)
+    }
+
+    fn with_courier(name: Arc<str>, courier: Option<Courier>) -> Self {
+        Self(Arc::new(Shared { name, state: Mutex::default(), courier }))
     }
 
     /// The name that it is logged under.
@@ -83,6 +103,11 @@ impl Gate {
     /// How things stand at `now`.
     pub fn status(&self, now: Instant) -> GateStatus {
         self.change(|state| state.status(now))
+    }
+
+    #[inline]
+    pub(crate) fn enter_if_clear(&self, now: Instant, limits: &Values) -> Option<Permit> {
+        self.lock().enter_if_clear(now, limits)
     }
 
     pub(crate) fn ask(&self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
@@ -100,6 +125,7 @@ impl Gate {
         self.change(|state| state.on_success(permit));
     }
 
+    #[inline]
     pub(crate) fn on_success(&self, mut permit: Permit) {
         self.change(|state| {
             state.on_success(&mut permit);
@@ -130,16 +156,40 @@ impl Gate {
         self.change(|state| state.has_answered())
     }
 
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
     fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
-        let mut state = self.0.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.lock();
         let result = change(&mut state);
-        // Wakers and subscribers run other people's code, which may take locks of its own.
-        if let Some((news, wakers)) = state.take_news() {
-            drop(state);
-            self.announce(news);
-            wakers.into_iter().for_each(std::task::Waker::wake);
+        if state.has_news() {
+            let news = state.news;
+            state.fleet.on_change(news);
+            self.spread(state);
         }
         result
+    }
+
+    /// A change that came from the fleet, which therefore need not be told of it.
+    fn hear(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.lock();
+        change(&mut state);
+        self.spread(state);
+    }
+
+    #[cold]
+    fn spread(&self, mut state: MutexGuard<'_, State>) {
+        let ((news, wakers), is_for_fleet) = (state.take_news(), state.fleet.take_has_news());
+        // Wakers and subscribers run other people's code, which may take locks of its own.
+        drop(state);
+        if let Some(Courier(tell)) = self.0.courier.as_ref().filter(|_| is_for_fleet) {
+            tell(self.name());
+        }
+        self.announce(news);
+        wakers.into_iter().for_each(std::task::Waker::wake);
     }
 
     fn announce(&self, news: News) {

@@ -64,6 +64,11 @@ impl Pace {
         self.limited.filter(|limited| holding || now < limited.resume + FORGET_AFTER)
     }
 
+    #[inline]
+    pub(super) fn is_limited(&self, now: Instant) -> bool {
+        self.limited.is_some() && self.limited(now).is_some()
+    }
+
     /// Sends a second, if the target has refused any lately.
     pub(super) fn rate(&self, now: Instant) -> Option<f64> {
         let Limited { resume, recurring_pause } = self.limited(now)?;
@@ -83,6 +88,7 @@ impl Pace {
     }
 
     /// Counts a send, and holds the next one back to keep to `rate`.
+    #[inline]
     pub(super) fn on_send(&mut self, now: Instant, rate: Option<f64>) {
         if self.limited(now).is_none_or(|limited| limited.recurring_pause.is_zero()) {
             self.accepted.end_round_if_due(now);
@@ -97,11 +103,19 @@ impl Pace {
     /// Returns by how much the pause grew.
     pub(super) fn on_rate_limit(&mut self, sent: Instant, now: Instant, hint: Option<Duration>) -> Duration {
         self.accepted.on_refusal(sent);
-        let pause = hint.unwrap_or_default().min(LONGEST_PAUSE);
+        // Requests that were already on their way when a pause began bring no news of the pace.
+        self.limit(now, hint.unwrap_or_default(), self.accepted.is_current(sent))
+    }
+
+    /// Another process was refused. Each paces its own share, so together they keep the fleet's pace.
+    pub(super) fn on_rate_limit_elsewhere(&mut self, now: Instant, pause: Duration) -> Duration {
+        self.limit(now, pause, self.paused_until(now).is_none())
+    }
+
+    fn limit(&mut self, now: Instant, pause: Duration, fresh: bool) -> Duration {
+        let pause = pause.min(LONGEST_PAUSE);
         let old_end = self.paused_until(now).unwrap_or(now);
         let resume = old_end.max(now + pause);
-        // Requests that were already on their way when a pause began bring no news of the pace.
-        let fresh = self.accepted.is_current(sent);
         let recurring_pause =
             self.limited(now).map_or(Duration::ZERO, |limited| if fresh { pause } else { limited.recurring_pause });
         self.limited = Some(Limited { resume, recurring_pause });

@@ -23,6 +23,10 @@ pub(super) struct Ticket {
 }
 
 impl Ticket {
+    pub(super) fn numbered(number: u64) -> Self {
+        Self { number: Some(number), waiting: false }
+    }
+
     pub(super) fn is_waiting(&self) -> bool {
         self.waiting
     }

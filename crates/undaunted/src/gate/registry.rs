@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use super::{Gate, GateStatus};
+use super::{Courier, Gate, GateStatus};
 
 /// Past this many, the gates that were least lately asked for are forgotten, unless they are in use.
 const MOST_GATES: usize = 4096;
@@ -19,12 +19,24 @@ struct Registry {
     gates: HashMap<Arc<str>, (Gate, u64)>,
     look_ups: u64,
     sweep_above: usize,
+    courier: Option<Courier>,
 }
 
 impl Gates {
     /// An empty set.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// An empty set whose gates give `tell` their name when they have news for a fleet.
+    pub(crate) fn reporting_to(tell: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
+        Self(Arc::new(Mutex::new(Registry { courier: Some(Courier(tell)), ..Registry::default() })))
+    }
+
+    /// Gives this set for as long as anyone else keeps it.
+    pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + use<> {
+        let registry = Arc::downgrade(&self.0);
+        move || registry.upgrade().map(Self)
     }
 
     /// The gate of this name. Names are logged, so keep keys out of them.
@@ -39,7 +51,7 @@ impl Gates {
         if registry.gates.len() >= registry.sweep_above.max(MOST_GATES) {
             registry.sweep();
         }
-        let gate = Gate::new(name);
+        let gate = Gate::with_courier(name.into(), registry.courier.clone());
         registry.gates.insert(gate.0.name.clone(), (gate.clone(), look_ups));
         gate
     }

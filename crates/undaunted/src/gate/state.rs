@@ -4,9 +4,10 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::ask::{Answer, Ask, Health, Hold, Permit, Seat};
-use super::breaker::Breaker;
+use super::breaker::{Breaker, Finding};
+use super::fleet::Fleet;
 use super::pace::{self, Pace};
-use super::queue::Queue;
+use super::queue::{Queue, Ticket};
 use super::release::Release;
 use super::{Circuit, GateStatus};
 use crate::failure::{Action, Circumstance, Failure, Kind};
@@ -24,22 +25,23 @@ const LONG_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(super) struct State {
-    breaker: Breaker,
-    pace: Pace,
-    queue: Queue,
+    pub(super) breaker: Breaker,
+    pub(super) pace: Pace,
+    pub(super) queue: Queue,
     release: Release,
     in_flight: u32,
     /// The next send that `max_rate` or a release allows.
     next_send: Option<Instant>,
     /// The latest time that any caller has given, which stands in for the time of a success.
     latest: Option<Instant>,
-    contact: Contact,
-    skipped_until: Option<Instant>,
-    news: News,
+    pub(super) contact: Contact,
+    pub(super) skipped_until: Option<Instant>,
+    pub(super) news: News,
+    pub(super) fleet: Fleet,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
-enum Contact {
+pub(super) enum Contact {
     #[default]
     Untried,
     /// It has never answered, and its latest attempt could not reach it.
@@ -72,6 +74,26 @@ fn slower(a: Option<f64>, b: Option<f64>) -> Option<f64> {
 }
 
 impl State {
+    /// What [`ask`](Self::ask) would answer a newcomer, in the usual case that nothing holds anyone back.
+    #[inline]
+    pub(super) fn enter_if_clear(&mut self, now: Instant, limits: &Values) -> Option<Permit> {
+        let is_clear = self.queue.len() == 0
+            && self.breaker.next_probe().is_none()
+            && self.skipped_until.is_none()
+            && !self.pace.is_limited(now)
+            && limits.max_in_flight.is_none()
+            && limits.max_rate.is_none()
+            && self.release.rate(now, 0).is_none();
+        if !is_clear {
+            return None;
+        }
+        self.latest = Some(now);
+        self.in_flight += 1;
+        self.pace.on_send(now, None);
+        let ticket = self.queue.number(&mut Ticket::default());
+        Some(Permit { admission: Some(self.breaker.admit(now, limits.cooldown)), ticket })
+    }
+
     pub(super) fn ask(&mut self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
         let Ask { now, limits, .. } = *ask;
         self.latest = Some(now);
@@ -111,6 +133,7 @@ impl State {
                 return Answer::QueueFull;
             }
             self.queue.join(&mut seat.ticket, ready_at.is_some(), waker);
+            self.fleet.set_cooldown(limits.cooldown);
         }
         // While the gate is open, anyone's probe may close it and so end this caller's backoff.
         let own = if next_probe.is_some() { seat.not_before } else { ready_at };
@@ -131,7 +154,7 @@ impl State {
 
     fn rates(&mut self, now: Instant, limits: &Values) -> Rates {
         // A caller on its own is held back enough by its backoff.
-        let alone = self.in_flight == 0 && self.queue.len() <= 1;
+        let alone = self.in_flight == 0 && self.queue.len() <= 1 && !self.fleet.others_are_limited();
         Rates {
             learnt: if alone { None } else { self.pace.rate(now) },
             fixed: slower(self.release.rate(now, self.queue.len()), limits.max_rate),
@@ -141,7 +164,7 @@ impl State {
     fn admit(&mut self, seat: &mut Seat, ask: &Ask<'_>, rates: Rates) -> Permit {
         let now = ask.now;
         // Numbered now, so that a refusal does not send the call to the back of the line.
-        self.queue.number(&mut seat.ticket);
+        let ticket = self.queue.number(&mut seat.ticket);
         self.leave(seat);
         self.in_flight += 1;
         self.pace.on_send(now, rates.learnt);
@@ -149,7 +172,10 @@ impl State {
             let due = self.next_send.filter(|due| now.saturating_duration_since(*due) < SLACK).unwrap_or(now);
             after(due.min(now), pace::interval(rate))
         });
-        Permit { admission: Some(self.breaker.admit(now, ask.limits.cooldown)) }
+        if self.breaker.next_probe().is_some() {
+            self.fleet.on_probe(ask.limits.cooldown);
+        }
+        Permit { admission: Some(self.breaker.admit(now, ask.limits.cooldown)), ticket }
     }
 
     pub(super) fn leave(&mut self, seat: &mut Seat) {
@@ -158,17 +184,30 @@ impl State {
         }
     }
 
+    #[inline]
     pub(super) fn on_success(&mut self, permit: &mut Permit) {
         self.contact = Contact::Answered;
         let Some(admission) = permit.admission.take() else { return };
         self.skipped_until = None;
         let now = self.latest.unwrap_or(admission.at);
+        self.fleet.on_success(admission);
         if self.breaker.on_success(admission, now) {
             self.on_close();
         }
     }
 
-    fn on_close(&mut self) {
+    pub(super) fn on_open(&mut self) {
+        self.release.on_open();
+        self.news = News::Opened;
+    }
+
+    pub(super) fn on_pause(&mut self, longer: Duration) {
+        if longer >= LONG_PAUSE {
+            self.news = News::Paused(longer);
+        }
+    }
+
+    pub(super) fn on_close(&mut self) {
         self.release.on_close(self.queue.len());
         self.news = News::Closed;
     }
@@ -191,9 +230,8 @@ impl State {
         if failure.kind == Kind::RateLimited {
             let sent = permit.admission.map_or(now, |admission| admission.at);
             let longer = self.pace.on_rate_limit(sent, now, failure.wait_hint);
-            if longer >= LONG_PAUSE {
-                self.news = News::Paused(longer);
-            }
+            self.on_pause(longer);
+            self.fleet.on_rate_limit();
         } else if matches!(failure.kind, Kind::QuotaExhausted | Kind::NotFound) && failure.action == Action::Switch {
             if self.skipped_until.replace(now + SKIP_FOR).is_none_or(|until| until <= now) {
                 self.news = News::Skipped(failure.kind);
@@ -206,14 +244,20 @@ impl State {
             // So that the earliest waiter does not spend all its attempts while others could probe.
             let turns = limits.cooldown.saturating_mul(self.queue.line_len() as u32).min(limits.max_delay());
             seat.aside_until = self.breaker.is_probe(admission).then(|| after(now, turns));
-            if self.breaker.on_failure(admission, now, counts, self.in_flight - 1, limits) {
-                self.release.on_open();
-                self.news = News::Opened;
+            match self.breaker.on_failure(admission, now, counts, self.in_flight - 1, limits) {
+                Finding::Nothing => {}
+                Finding::StillDown => self.fleet.on_probe(limits.cooldown),
+                Finding::Run(run) => self.fleet.on_failure(admission, run, limits),
+                Finding::Down => {
+                    self.fleet.set_cooldown(limits.cooldown);
+                    self.on_open();
+                }
             }
         }
         seat.era = self.breaker.era();
     }
 
+    #[inline]
     pub(super) fn release(&mut self, permit: Permit) {
         self.in_flight -= 1;
         if let Some(admission) = permit.admission {
@@ -228,14 +272,19 @@ impl State {
         self.contact == Contact::Answered
     }
 
+    #[inline]
+    pub(super) fn has_news(&self) -> bool {
+        self.news != News::None || self.fleet.has_news()
+    }
+
     /// The latest change, and who must hear of it.
-    pub(super) fn take_news(&mut self) -> Option<(News, Vec<Waker>)> {
+    pub(super) fn take_news(&mut self) -> (News, Vec<Waker>) {
         let wakers = match self.news {
-            News::None => return None,
+            News::None => Vec::new(),
             News::Turn => self.queue.first().into_iter().cloned().collect(),
             _ => self.queue.everyone().cloned().collect(),
         };
-        Some((std::mem::take(&mut self.news), wakers))
+        (std::mem::take(&mut self.news), wakers)
     }
 
     pub(super) fn status(&mut self, now: Instant) -> GateStatus {

@@ -50,18 +50,23 @@ impl Streak {
         self.mark(number, Mark::Void);
     }
 
-    /// Returns whether the target now looks down. `others` is how many other attempts are running.
-    pub(super) fn on_failure(&mut self, number: u64, threshold: u32, others: u32) -> bool {
+    /// Returns the run of failures that chance does not explain; at `threshold`, the target looks down.
+    /// `others` is how many other attempts are running.
+    pub(super) fn on_failure(&mut self, number: u64, threshold: u32, others: u32) -> u32 {
         self.arrived_in_a_row = self.arrived_in_a_row.saturating_add(1);
         if !self.mark(number, Mark::Failed) || threshold > LONGEST_RUN {
-            return self.arrived_in_a_row >= threshold;
+            return self.arrived_in_a_row;
         }
         let back = || self.failed((self.oldest()..=number).rev());
         let behind = back().take_while(|failed| *failed).count();
         let run = behind + self.failed(number + 1..self.sent).take_while(|failed| *failed).count();
         // A busy target that fails half the time shows such a run every few seconds by chance alone.
         let chance = count(back().skip(behind).take(RECENT / 2)).min(others).min(threshold);
-        run as u32 >= threshold + chance || count(back().take(RECENT)) >= NEARLY_ALL.max(threshold)
+        if count(back().take(RECENT)) >= NEARLY_ALL.max(threshold) {
+            threshold
+        } else {
+            (run as u32).saturating_sub(chance)
+        }
     }
 
     /// Whether each of these attempts failed, less those that say nothing.

@@ -161,6 +161,7 @@ impl Policy {
         (0..self.max_retries()).map(|retry| self.delay(retry))
     }
 
+    #[inline]
     pub(crate) fn values(&self) -> &Values {
         &self.0.values
     }

@@ -27,6 +27,7 @@ mod choose;
 mod effect;
 mod history;
 mod judge;
+mod opening;
 mod plan;
 mod report;
 mod standing;
@@ -47,6 +48,7 @@ use crate::usage::Usage;
 use choose::Choice;
 pub use effect::Effect;
 use history::{History, Started};
+pub(crate) use opening::Opening;
 pub use plan::{Plan, Target};
 pub use report::{AttemptReport, GaveUp, Outcome, Report};
 use standing::Standing;
@@ -257,22 +259,13 @@ impl Recovery {
     }
 
     fn start(&mut self, target: usize, permit: Permit, wait: Duration) -> Step {
-        let (now, limits) = (self.now, self.plan.policy.values());
-        let timeout = if self.plan.streaming { limits.stream_timeout } else { limits.timeout };
+        let now = self.now;
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(now));
-        let timeout = timeout.into_iter().chain(left).min();
         let number = self.attempt_count().saturating_add(1);
         self.history.latest = Some(Started { number, target, wait, at: now });
         self.furthest = self.furthest.max(target);
         self.phase = Phase::Running { permit };
-        Step::Attempt(Attempt {
-            plan: self.plan.clone(),
-            target_index: target,
-            number,
-            started: now,
-            timeout,
-            key: None,
-        })
+        Step::Attempt(Attempt::new(&self.plan, target, number, now, left))
     }
 
     /// The running attempt succeeded.

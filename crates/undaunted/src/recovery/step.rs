@@ -45,6 +45,21 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// `left` is the time until the call's deadline.
+    #[inline]
+    pub(super) fn new(
+        plan: &Arc<Plan>,
+        target_index: usize,
+        number: u32,
+        started: Instant,
+        left: Option<Duration>,
+    ) -> Self {
+        let limits = plan.policy.values();
+        let timeout = if plan.streaming { limits.stream_timeout } else { limits.timeout };
+        let timeout = timeout.into_iter().chain(left).min();
+        Self { plan: plan.clone(), target_index, number, started, timeout, key: None }
+    }
+
     /// Where to send it.
     pub fn target(&self) -> &Target {
         &self.plan.targets[self.target_index]
@@ -72,6 +87,7 @@ impl Attempt {
     }
 
     /// When its [`timeout`](Self::timeout) runs out.
+    #[inline]
     pub fn expires(&self) -> Option<Instant> {
         self.timeout.map(|timeout| crate::time::after(self.started, timeout))
     }

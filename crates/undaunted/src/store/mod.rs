@@ -26,6 +26,7 @@ pub use self::error::StoreError;
 use self::location::Location;
 use self::per_process::PerProcess;
 use self::session::Session;
+use crate::gate::Gates;
 use crate::ledger::presence::Witness;
 use crate::ledger::record::{Record, State};
 use crate::ledger::{Resolution, UnknownWrite, endings};
@@ -73,6 +74,14 @@ impl Store {
 
     fn at(location: Location) -> Self {
         Self(Arc::new(Shared { location, session: PerProcess::new() }))
+    }
+
+    /// Gates by name. With Redis they are shared with every process that uses the same server, while
+    /// this store or the set is kept; with any other store they are this process's own.
+    ///
+    /// With Redis, the first use waits up to a second to hear what the others know.
+    pub fn gates(&self) -> Gates {
+        self.session().gates().clone()
     }
 
     /// The writes whose outcome is unknown, oldest first.

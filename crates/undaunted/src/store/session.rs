@@ -8,6 +8,7 @@ use super::location::Location;
 use super::seats::Seats;
 use super::workers::Workers;
 use super::{StoreError, lock};
+use crate::gate::Gates;
 use crate::ledger::presence::Witness;
 use crate::ledger::record::Record;
 use crate::ledger::retention;
@@ -21,6 +22,7 @@ pub(super) struct Session {
     opening: Mutex<()>,
     pub(super) workers: Workers,
     claims: AtomicU32,
+    gates: OnceLock<Gates>,
 }
 
 impl Session {
@@ -34,7 +36,16 @@ impl Session {
             backend: OnceLock::new(),
             opening: Mutex::default(),
             claims: AtomicU32::new(0),
+            gates: OnceLock::new(),
         }
+    }
+
+    pub(super) fn gates(&self) -> &Gates {
+        self.gates.get_or_init(|| match &self.location {
+            #[cfg(feature = "redis")]
+            Location::Redis(server) => super::redis::gates::share((**server).clone(), &self.name),
+            _ => Gates::new(),
+        })
     }
 
     /// Whether this is a forked child's copy, whose calls are the parent's to finish.

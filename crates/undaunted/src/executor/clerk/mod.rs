@@ -111,7 +111,7 @@ impl Clerk {
     /// [`poll`](Self::poll) on Tokio's clock, with the waiting done. The future may be dropped and
     /// this called again.
     pub async fn next_step(&mut self) -> Step {
-        Tokio.next_step(self, Tokio.now()).await
+        Tokio.next_step(self).await
     }
 
     /// The key for the tool and for `verify`: the explicit key, or else an id of this one write.

@@ -34,7 +34,7 @@ impl<T: Serialize + DeserializeOwned, E: Display> WriteCall<'_, T, E> {
         let (mut target, mut value) = (0, None);
         let mut is_awaiting = false;
         loop {
-            match clock.next_step(&mut clerk, clock.now()).await {
+            match clock.next_step(&mut clerk).await {
                 Step::Attempt(attempt) => {
                     (target, value, is_awaiting) = (attempt.target_index(), None, false);
                     let expires = attempt.expires();

@@ -1,5 +1,6 @@
 //! Records in Redis, for a fleet. A slot is read with Redis's clock, and replaced if it is unchanged.
 
+pub(super) mod gates;
 mod server;
 mod settings;
 

@@ -1,0 +1,111 @@
+//! Gates and unknown writes, as the proxy serves them and as a person reads them.
+
+use std::fmt;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use undaunted::gate::{Circuit, GateStatus, Gates};
+use undaunted::ledger::UnknownWrite;
+use undaunted::policy::Span;
+use undaunted::store::{Store, StoreError};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Status {
+    gates: Vec<NamedGate>,
+    #[serde(flatten)]
+    pub(crate) ledger: Ledger,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NamedGate {
+    name: String,
+    #[serde(flatten)]
+    status: GateStatus,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    store: String,
+    /// Why the writes could not be listed.
+    pub(crate) store_error: Option<String>,
+    unknown_writes: Vec<UnknownWrite>,
+    /// The command that settles one, lacking its last flag.
+    resolve: String,
+}
+
+impl Status {
+    /// Blocks while the store is read.
+    pub(crate) fn of(gates: &Gates, store: &Store) -> Self {
+        let gates = gates.statuses(Instant::now()).into_iter().map(|(name, status)| NamedGate { name, status });
+        Self { gates: gates.collect(), ledger: Ledger::new(store, store.pending()) }
+    }
+}
+
+impl Ledger {
+    pub(crate) fn new(store: &Store, pending: Result<Vec<UnknownWrite>, StoreError>) -> Self {
+        let store_error = pending.as_ref().err().map(ToString::to_string);
+        let unknown_writes = pending.unwrap_or_default();
+        let resolve = store.resolve_command(if let [only] = &unknown_writes[..] { &only.id } else { "ID" });
+        Self { store: store.to_string(), store_error, unknown_writes, resolve }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.gates.is_empty() {
+            writeln!(f, "No gate has anything to report.")?;
+        }
+        self.gates.iter().try_for_each(|gate| writeln!(f, "{gate}"))?;
+        write!(f, "\n{}", self.ledger)
+    }
+}
+
+impl fmt::Display for NamedGate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let GateStatus { circuit, in_flight, waiting, pace, paused_for, skipped_for, .. } = self.status;
+        let circuit = match circuit {
+            Circuit::Closed => "closed",
+            Circuit::Open => "open",
+            Circuit::HalfOpen => "half-open",
+        };
+        let notes = [
+            paused_for.map(|left| format!("paused for {}", Span::rounded(left))),
+            skipped_for.map(|left| format!("skipped for {}", Span::rounded(left))),
+            pace.map(|_| "paced".to_owned()),
+            (in_flight > 0).then(|| format!("{in_flight} in flight")),
+            (waiting > 0).then(|| format!("{waiting} waiting")),
+        ];
+        write!(f, "{circuit:<9}  {}", printable(&self.name))?;
+        notes.iter().flatten().try_for_each(|note| write!(f, ", {note}"))
+    }
+}
+
+impl fmt::Display for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(error) = &self.store_error {
+            return write!(f, "Unknown writes cannot be listed: {}", printable(error));
+        }
+        if self.unknown_writes.is_empty() {
+            return write!(f, "No unknown writes in {}.", printable(&self.store));
+        }
+        for write in &self.unknown_writes {
+            let started = humantime::format_rfc3339_seconds(write.started_at());
+            writeln!(f, "{}  {}", printable(&write.id), printable(&write.operation))?;
+            writeln!(f, "  started    {started}\n  arguments  {}", printable(&write.summary))?;
+            if write.key != write.id {
+                writeln!(f, "  key        {}", printable(&write.key))?;
+            }
+            if write.still_running {
+                writeln!(f, "  It is still running, and may settle itself.")?;
+            }
+            writeln!(f)?;
+        }
+        let command = printable(&self.resolve);
+        write!(f, "Check with the receiver, then run one of:\n  {command} --happened\n  {command} --not-happened")
+    }
+}
+
+/// A model or a server chose these words, and must not get to drive the terminal with them.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}

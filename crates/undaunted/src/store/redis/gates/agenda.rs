@@ -1,0 +1,55 @@
+//! The gates that are due an exchange with Redis.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::store::lock;
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    items: Mutex<Items>,
+    added: Condvar,
+}
+
+#[derive(Default)]
+struct Items {
+    now: Work,
+    later: HashMap<String, Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Work {
+    pub(super) names: HashSet<String>,
+    /// Announcements may have been missed, so every gate is due.
+    pub(super) everything: bool,
+}
+
+impl Agenda {
+    pub(super) fn add(&self, name: &str) {
+        lock(&self.items).now.names.insert(name.to_owned());
+        self.added.notify_one();
+    }
+
+    pub(super) fn add_everything(&self) {
+        lock(&self.items).now.everything = true;
+        self.added.notify_one();
+    }
+
+    /// For the thread that takes the work, which therefore need not be woken.
+    pub(super) fn add_at(&self, name: &str, at: Instant) {
+        lock(&self.items).later.insert(name.to_owned(), at);
+    }
+
+    /// Waits for work, up to `patience`. There may be none.
+    pub(super) fn take(&self, patience: Duration) -> Work {
+        let items = lock(&self.items);
+        let soonest = items.later.values().min().map(|at| at.saturating_duration_since(Instant::now()));
+        let is_idle = |items: &mut Items| items.now.names.is_empty() && !items.now.everything;
+        let waited = self.added.wait_timeout_while(items, soonest.unwrap_or(patience).min(patience), is_idle);
+        let (mut items, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let (mut work, now) = (std::mem::take(&mut items.now), Instant::now());
+        work.names.extend(items.later.extract_if(|_, at| *at <= now).map(|(name, _)| name));
+        work
+    }
+}

@@ -1,0 +1,167 @@
+"""Several proxy processes on one Redis."""
+
+import collections
+import contextlib
+import itertools
+import json
+import re
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from fleet_parts import Provider, Proxy, failed_requests_in_an_outage, until
+
+NO_RETRIES = 'max_retries = 0\nfailure_threshold = 3\ncooldown = "1h"'
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def start(undaunted, tmp_path, provider, redis):
+    with contextlib.ExitStack() as stack:
+
+        def start(count, policy="", store=redis.url):
+            proxies = [Proxy(undaunted, tmp_path, provider, store, policy) for _ in range(count)]
+            for proxy in proxies:
+                stack.callback(proxy.kill)
+            return proxies
+
+        yield start
+
+
+def open_gate(proxy, provider):
+    provider.answer(503)
+    assert [proxy.chat() for _ in range(3)] == [503] * 3
+
+
+def test_four_proxies_waste_about_as_few_requests_as_one_and_share_one_probe(start, provider, tmp_path):
+    policy = 'cooldown = "1s"'
+    alone = failed_requests_in_an_outage(start(1, policy, tmp_path / "ledger.db"), provider, callers=40, probes=4)
+    fleet = failed_requests_in_an_outage(start(4, policy), provider, callers=40, probes=4)
+    assert len(fleet) <= 1.5 * len(alone)
+    assert all(later - earlier > 0.9 for earlier, later in itertools.pairwise(fleet[-3:]))
+
+
+def test_a_pause_holds_a_proxy_that_has_never_called_the_target(start, provider):
+    first, second = start(2, "max_retries = 0")
+    provider.answer(429, {"retry-after": 3})
+    assert first.chat() == 429
+    provider.answer(200)
+    until(lambda: second.gate()["paused_for_ms"], "the pause to spread")
+    assert second.chat() == 200
+    assert provider.times(200)[0] - provider.times(429)[0] >= 2.99
+    assert second.gate()["pace"] is not None
+
+
+def test_a_proxy_that_starts_during_an_outage_sends_nothing(start, provider):
+    first, second = start(2, NO_RETRIES)
+    open_gate(first, provider)
+    until(lambda: second.gate()["circuit"] == "open", "the gate to be shared")
+    [late] = start(1, NO_RETRIES)
+    until(lambda: late.gate()["circuit"] == "open", "the newcomer to catch up")
+    assert (late.chat(), len(provider.log)) == (503, 3)
+
+
+def test_scattered_failures_do_not_add_up_to_an_outage(start, provider):
+    proxies = start(4, NO_RETRIES)
+    for proxy in proxies * 5:
+        for status in (503, 200):
+            provider.answer(status)
+            assert proxy.chat() == status
+    assert len(provider.log) == 40
+
+
+def test_healthy_calls_do_not_reach_redis(start, redis):
+    [proxy] = start(1)
+    until(lambda: "zrange" in redis.ask("info", "commandstats"), "the first exchange")
+    redis.ask("config", "resetstat")
+    assert [proxy.chat() for _ in range(100)] == [200] * 100
+    assert set(re.findall(r"cmdstat_(\w+)", redis.ask("info", "commandstats"))) <= {"config", "ping"}
+
+
+def test_gates_carry_on_without_redis_and_rejoin_it(start, provider, redis):
+    first, second = start(2, NO_RETRIES)
+    redis.kill()
+    open_gate(first, provider)
+    assert (first.gate()["circuit"], second.gate()["circuit"]) == ("open", "closed")
+    assert redis.start()
+    until(lambda: second.gate()["circuit"] == "open", "the proxies to rejoin")
+
+
+def test_callers_parked_by_the_fleet_still_finish_when_redis_is_lost(start, provider, redis):
+    first, second = start(2, 'max_retries = 2\ninitial_delay = "1ms"\nfailure_threshold = 3')
+    provider.answer(503)
+    assert first.chat() == 503
+    until(lambda: second.gate()["circuit"] == "open", "the gate to be shared")
+    redis.kill()
+    provider.answer(200)
+    assert second.chat() == 200
+
+
+def test_killing_redis_and_a_proxy_fails_no_safe_call_and_repeats_no_write(start, provider, redis):
+    doomed, *survivors = start(3, 'initial_delay = "10ms"')
+    charges, turns, killed = collections.Counter(), itertools.count(), threading.Event()
+
+    def behave(exchange):
+        if key := exchange.headers["idempotency-key"]:
+            charges[key] += 1
+            if key.startswith("in flight"):
+                assert killed.wait(60)
+            return 200, {}
+        return (503 if next(turns) % 5 == 0 else 200), {}
+
+    provider.behave = behave
+    stop, statuses = threading.Event(), []
+
+    def keep_calling(proxy):
+        while not stop.is_set() and len(statuses) < 100_000:
+            statuses.append(proxy.chat())
+            time.sleep(0.005)
+
+    with ThreadPoolExecutor(8) as pool:
+        try:
+            callers = [pool.submit(keep_calling, proxy) for proxy in survivors * 2]
+            assert doomed.pay("done") == 200
+            pool.submit(doomed.pay, "in flight on the doomed proxy")
+            surviving_write = pool.submit(survivors[0].pay, "in flight on a survivor")
+            until(lambda: len(charges) == 3 and len(statuses) > 20, "traffic")
+            redis.kill()
+            doomed.kill()
+            killed.set()
+            assert surviving_write.result() == 200
+            assert [survivors[1].pay(key) for key in [*charges, "new"]] == [503] * 4
+            before = len(statuses)
+            until(lambda: len(statuses) > before + 20, "traffic without Redis")
+            assert redis.start()
+            keys = ["done", "in flight on the doomed proxy", "new"]
+            assert [survivors[1].pay(key) for key in keys] == [200, 409, 200]
+            assert survivors[1].pay("in flight on a survivor") in (200, 409)
+        finally:
+            stop.set()
+    assert [caller.result() for caller in callers] == [None] * 4
+    assert set(statuses) == {200}
+    assert list(charges.values()) == [1] * 4
+
+
+@pytest.mark.parametrize("source", ["store", "proxy"])
+def test_status_shows_gates_and_unknown_writes(undaunted, start, provider, redis, source):
+    proxy, other = start(2, NO_RETRIES)
+    open_gate(proxy, provider)
+    until(lambda: other.gate()["circuit"] == "open", "the gate to be shared")
+    assert proxy.pay("order-7") == 503
+    command = [undaunted, "status", f"--{source}", redis.url if source == "store" else proxy.url]
+
+    text = subprocess.check_output(command, text=True)
+    assert re.search(rf"^open +.*{provider.server_port}", text, re.MULTILINE), text
+    assert "order-7" in text and f"--store {redis.url}/0 --not-happened" in text and "dummy" not in text
+    status = json.loads(subprocess.check_output([*command, "--json"]))
+    assert [write["key"] for write in status["unknown_writes"]] == ["order-7"]
+
+    redis.kill()
+    assert subprocess.run(command, capture_output=True).returncode == 1
