@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::pending::StoreArg;
 use crate::chaos::ChaosArgs;
-use crate::config::ConfigArgs;
+use crate::config::{ConfigArgs, listen_address, needs_token};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy};
 
@@ -25,7 +25,7 @@ const BACKLOG: u32 = 4096;
 pub(crate) struct Args {
     /// The address to listen on; port 0 picks a free one. Any but a loopback address needs a token
     /// [default: 127.0.0.1:8642]
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
 
     /// How many threads serve calls [default: one for each core]
@@ -53,7 +53,7 @@ impl Args {
         config.server.reports = self.reports.or(config.server.reports);
         let address = self.listen.or(config.server.listen).unwrap_or(DEFAULT_ADDRESS);
         miette::ensure!(
-            address.ip().to_canonical().is_loopback() || config.server.token.is_some(),
+            !needs_token(address) || config.server.token.is_some(),
             help = "set `token_env` under `[server]` to the name of a variable that holds a token",
             "listening on {address} needs a token, since anyone who reaches the proxy can use its keys",
         );
@@ -98,11 +98,6 @@ async fn serve(options: Options, address: SocketAddr) -> miette::Result<u8> {
         () = proxy.serve(listener, Mount::All, shutdown.clone()) => Ok(0),
         () = signalled => Ok(1),
     }
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let numeric = text.replacen("localhost:", "127.0.0.1:", 1);
-    numeric.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8642".to_owned())
 }
 
 fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {

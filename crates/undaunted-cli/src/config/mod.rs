@@ -22,7 +22,7 @@ pub(crate) use flags::PolicyArgs;
 pub(crate) use route::{Dialect, Hold, Overflow, Route};
 use secret::Environment;
 pub(crate) use secret::Secret;
-pub(crate) use server::Server;
+pub(crate) use server::{Server, listen_address, needs_token};
 pub(crate) use source::ConfigError;
 use source::Source;
 pub(crate) use target::{Target, base_url};

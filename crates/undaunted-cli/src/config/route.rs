@@ -79,6 +79,11 @@ impl Route {
             deduplicates: false,
         }
     }
+
+    /// The variable in which `undaunted run` gives its agent this route's URL.
+    pub(crate) fn variable(&self) -> String {
+        format!("UNDAUNTED_{}_URL", self.name.to_uppercase().replace('-', "_"))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -98,7 +103,17 @@ pub(super) fn resolve_all(
     context: &Context<'_>,
 ) -> Result<Vec<Route>, ConfigError> {
     let defaults = DEFAULTS.map(|(name, ..)| (name.to_owned(), tables.remove(name).unwrap_or_default()));
-    defaults.into_iter().chain(tables).map(|(name, table)| table.resolve(name, context)).collect()
+    let mut routes: Vec<Route> = Vec::new();
+    for (name, table) in defaults.into_iter().chain(tables) {
+        let route = table.resolve(name, context)?;
+        let variable = route.variable();
+        if let Some(twin) = routes.iter().find(|earlier| earlier.variable() == variable) {
+            let cause = format!("this and the route `{}` would both be {variable}, so rename one", twin.name);
+            return Err(context.source.error(&format!("routes.{}", route.name), cause));
+        }
+        routes.push(route);
+    }
+    Ok(routes)
 }
 
 impl RouteTable {

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use http::uri::Authority;
 use serde::Deserialize;
 use undaunted::policy::Span;
 
@@ -45,10 +46,21 @@ impl Default for Server {
     }
 }
 
+/// Parses an address to listen on.
+pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let numeric = text.replacen("localhost:", "127.0.0.1:", 1);
+    numeric.parse().or(Err("expected an IP address and a port, such as 127.0.0.1:8642"))
+}
+
+/// Whether anyone beyond this machine could reach `address`, and so use the proxy's keys.
+pub(crate) fn needs_token(address: SocketAddr) -> bool {
+    !address.ip().to_canonical().is_loopback()
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ServerTable {
-    listen: Option<SocketAddr>,
+    listen: Option<String>,
     token_env: Option<String>,
     allowed_hosts: Vec<String>,
     workers: Option<NonZeroUsize>,
@@ -65,12 +77,21 @@ impl ServerTable {
         if self.keep_alive_every == Some(Span(Duration::ZERO)) {
             return Err(source.error("server.keep_alive_every", "it must be longer than 0s"));
         }
+        let listen = self.listen.as_deref().map(listen_address).transpose();
+        let listen = listen.map_err(|cause| source.error("server.listen", cause))?;
+        if listen.is_some_and(needs_token) && self.token_env.is_none() {
+            return Err(source.error("server.listen", "any address but loopback needs `token_env` as well"));
+        }
+        if let Some(index) = self.allowed_hosts.iter().position(|host| host.parse::<Authority>().is_err()) {
+            let cause = "expected a host with no scheme or path, such as agents.example or agents.example:8080";
+            return Err(source.error(&format!("server.allowed_hosts[{index}]"), cause));
+        }
         let token = environment.secret(self.token_env.as_deref());
         let folder = source.path.as_deref().and_then(|path| path.parent());
         let usual = Server::default();
         let or_usual = |span: Option<Span>, usual| span.map_or(usual, |span| span.0);
         Ok(Server {
-            listen: self.listen,
+            listen,
             token: token.map_err(|cause| source.error("server.token_env", cause))?,
             allowed_hosts: self.allowed_hosts,
             workers: self.workers,

@@ -102,6 +102,13 @@ fn a_mistake_is_reported_with_its_line_key_and_cause() {
         ("[server]\nworkers = -2", "2: server.workers: expected a whole number above 0, not integer `-2`"),
         ("[server]\nkeep_alive_every = \"0s\"", "2: server.keep_alive_every: it must be longer"),
         ("[server]\ntoken_env = \"UNSET\"", "2: server.token_env: the environment variable UNSET is not set"),
+        ("[server]\nlisten = \"8642\"", "2: server.listen: expected an IP address and a port"),
+        ("[server]\nlisten = \"0.0.0.0:8642\"", "2: server.listen: any address but loopback needs `token_env`"),
+        ("[server]\nallowed_hosts = [\"http://a.test\"]", "2: server.allowed_hosts[0]: expected a host with no"),
+        (
+            "[routes.OpenAI]\ndialect = \"openai\"\ntargets = [{ url = \"http://a.test\" }]",
+            "1: routes.OpenAI: this and the route `openai` would both be UNDAUNTED_OPENAI_URL",
+        ),
         ("\n[routes.opnai]", "2: routes.opnai: a route of your own needs a `dialect`"),
         ("[routes.metrics]", "1: routes.metrics: the proxy answers this path itself"),
         ("[routes.\"a/b\"]", "1: routes.a/b: a route's name"),

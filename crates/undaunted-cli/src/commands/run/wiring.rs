@@ -25,8 +25,7 @@ impl Wiring {
     pub(super) fn new(routes: Vec<Route>, env_files: &EnvFiles) -> Self {
         let mut wiring = Self::default();
         for route in routes {
-            let own = format!("UNDAUNTED_{}_URL", route.name.to_uppercase().replace('-', "_"));
-            wiring.sockets.push(Socket { route: route.clone(), variables: vec![own] });
+            wiring.sockets.push(Socket { route: route.clone(), variables: vec![route.variable()] });
             if let Some(provider) = PROVIDERS.iter().find(|provider| provider.route == route.name) {
                 wiring.connect(provider, &route, env_files);
             }
