@@ -1,4 +1,25 @@
-//! Gets an AI agent's model calls and tool calls through failure.
+//! Gets an AI agent's model calls and tool calls through failure: it classifies errors, retries with
+//! backoff and jitter, times out, waits at a shared gate, falls back, and never repeats a side effect
+//! blindly.
+//!
+//! ```
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let entries = undaunted::retry(|| tokio::fs::read_dir(".")).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | run a function with fallbacks and hooks | [`Executor`] |
+//! | choose how hard to try | [`Policy`] |
+//! | make a write happen at most once | [`Executor::write`], [`ledger`], [`store`] |
+//! | read a provider's response, or compact a history | [`dialect`] |
+//! | drive the engine from a runtime of your own | [`recovery`] |
+//!
+//! The features `reqwest` and `tower` add the module `http`, `toolbox` adds typed tools and run limits,
+//! and `sqlite` (a default) and `redis` add those stores.
 
 pub mod dialect;
 pub mod executor;

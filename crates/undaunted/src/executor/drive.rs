@@ -5,11 +5,13 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::clock::Clock;
 use super::{Call, Decision, Error};
 use crate::recovery::{Attempt, Opening, Recovery, Report, Retry, Step};
+use crate::time::after;
 use crate::usage::Usage;
 
 impl<'a, T, E, R> Call<'a, T, E, R> {
@@ -25,9 +27,12 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
         let now = clock.now();
         let mut first = None;
         let is_watched = self.hooks.is_some() || self.executor.on_report.is_some();
-        if !is_watched && let Some(mut opening) = Opening::begin(&self.executor.plan, now) {
+        let mut opening = Opening::new(&self.executor.plan, now);
+        if !is_watched && opening.enter() {
             let attempt = opening.attempt();
-            match within(clock, attempt.expires(), operation(attempt, &request)).await {
+            let (timeout, future) = (attempt.timeout(), operation(attempt, &request));
+            let mut future = pin!(future);
+            match until(clock, || timeout.map(|timeout| after(now, timeout)), &mut future).await {
                 Some(Ok(value)) => {
                     opening.succeed();
                     return Ok(value);
@@ -164,16 +169,25 @@ pub(super) async fn decided<T>(decision: Option<BoxFuture<'_, Decision<T>>>) -> 
     }
 }
 
-/// `None` if `future` is still pending when it `expires`. One that is ready at once needs no timer.
+/// `None` if `future` is still pending when it `expires`.
 pub(super) async fn within<F: Future>(clock: &impl Clock, expires: Option<Instant>, future: F) -> Option<F::Output> {
-    let mut future = pin!(future);
+    until(clock, || expires, &mut pin!(future)).await
+}
+
+/// As [`within`]. A future that is ready at once needs no timer, nor even the time of one.
+#[inline]
+async fn until<F: Future + Unpin>(
+    clock: &impl Clock,
+    expires: impl Fn() -> Option<Instant>,
+    future: &mut F,
+) -> Option<F::Output> {
     let mut sleep = pin!(None);
     poll_fn(|context| {
-        if let Poll::Ready(output) = future.as_mut().poll(context) {
+        if let Poll::Ready(output) = future.poll_unpin(context) {
             return Poll::Ready(Some(output));
         }
         if sleep.is_none() {
-            sleep.set(expires.map(|expires| clock.sleep_until(expires)));
+            sleep.set(expires().map(|expires| clock.sleep_until(expires)));
         }
         sleep.as_mut().as_pin_mut().map_or(Poll::Pending, |sleep| sleep.poll(context).map(|()| None))
     })

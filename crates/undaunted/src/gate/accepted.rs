@@ -16,6 +16,8 @@ pub(super) struct Accepted {
     past: [Round; ROUNDS],
     current: Round,
     began: Option<Instant>,
+    /// The round cannot end before this, which spares most sends any arithmetic.
+    shortest_end: Option<Instant>,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
@@ -47,7 +49,11 @@ impl Accepted {
         self.began.is_some_and(|began| began <= sent)
     }
 
+    #[inline]
     pub(super) fn end_round_if_due(&mut self, now: Instant) {
+        if self.shortest_end.is_some_and(|end| now < end) {
+            return;
+        }
         let length = if self.current.sent >= ENOUGH_SENDS { SHORTEST_ROUND } else { LONGEST_ROUND };
         if self.began.is_some_and(|began| began + length <= now) {
             self.end_round(now);
@@ -63,8 +69,10 @@ impl Accepted {
         self.end_round(now);
     }
 
+    #[cold]
     fn end_round(&mut self, now: Instant) {
         let length = self.began.replace(now).map_or(Duration::ZERO, |began| now.saturating_duration_since(began));
+        self.shortest_end = Some(now + SHORTEST_ROUND);
         self.past.rotate_right(1);
         self.past[0] = Round { length, ..std::mem::take(&mut self.current) };
     }

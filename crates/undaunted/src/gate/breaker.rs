@@ -83,8 +83,10 @@ impl Breaker {
     /// Returns whether this closed the gate.
     #[inline]
     pub(super) fn on_success(&mut self, admission: Admission, now: Instant) -> bool {
-        let took = if now == admission.at { Duration::ZERO } else { now.saturating_duration_since(admission.at) };
-        self.answer_time = took.max(self.answer_time - self.answer_time / 8);
+        if now > admission.at || !self.answer_time.is_zero() {
+            let took = now.saturating_duration_since(admission.at);
+            self.answer_time = took.max(self.answer_time - self.answer_time / 8);
+        }
         if admission.era == self.era {
             self.streak.on_success();
         }

@@ -106,8 +106,8 @@ impl Gate {
     }
 
     #[inline]
-    pub(crate) fn enter_if_clear(&self, now: Instant, limits: &Values) -> Option<Permit> {
-        self.lock().enter_if_clear(now, limits)
+    pub(crate) fn enter_if_clear(&self, now: Instant, limits: &Values, permit: &mut Permit) -> bool {
+        self.lock().enter_if_clear(now, limits, permit)
     }
 
     pub(crate) fn ask(&self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
@@ -126,29 +126,29 @@ impl Gate {
     }
 
     #[inline]
-    pub(crate) fn on_success(&self, mut permit: Permit) {
+    pub(crate) fn on_success(&self, permit: &mut Permit) {
         self.change(|state| {
-            state.on_success(&mut permit);
+            state.on_success(permit);
             state.release(permit);
         });
     }
 
     pub(crate) fn on_failure(
         &self,
-        mut permit: Permit,
+        permit: &mut Permit,
         seat: &mut Seat,
         failure: &Failure,
         now: Instant,
         limits: &Values,
     ) {
         self.change(|state| {
-            state.on_failure(&mut permit, seat, failure, now, limits);
+            state.on_failure(permit, seat, failure, now, limits);
             state.release(permit);
         });
     }
 
     /// The attempt was dropped, and says nothing of the target.
-    pub(crate) fn on_cancel(&self, permit: Permit) {
+    pub(crate) fn on_cancel(&self, permit: &mut Permit) {
         self.change(|state| state.release(permit));
     }
 

@@ -76,7 +76,7 @@ fn slower(a: Option<f64>, b: Option<f64>) -> Option<f64> {
 impl State {
     /// What [`ask`](Self::ask) would answer a newcomer, in the usual case that nothing holds anyone back.
     #[inline]
-    pub(super) fn enter_if_clear(&mut self, now: Instant, limits: &Values) -> Option<Permit> {
+    pub(super) fn enter_if_clear(&mut self, now: Instant, limits: &Values, permit: &mut Permit) -> bool {
         let is_clear = self.queue.len() == 0
             && self.breaker.next_probe().is_none()
             && self.skipped_until.is_none()
@@ -84,14 +84,14 @@ impl State {
             && limits.max_in_flight.is_none()
             && limits.max_rate.is_none()
             && self.release.rate(now, 0).is_none();
-        if !is_clear {
-            return None;
+        if is_clear {
+            self.latest = Some(now);
+            self.in_flight += 1;
+            self.pace.on_send(now, None);
+            permit.ticket = self.queue.number(&mut Ticket::default());
+            permit.admission = Some(self.breaker.admit(now, limits.cooldown));
         }
-        self.latest = Some(now);
-        self.in_flight += 1;
-        self.pace.on_send(now, None);
-        let ticket = self.queue.number(&mut Ticket::default());
-        Some(Permit { admission: Some(self.breaker.admit(now, limits.cooldown)), ticket })
+        is_clear
     }
 
     pub(super) fn ask(&mut self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
@@ -258,9 +258,9 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn release(&mut self, permit: Permit) {
+    pub(super) fn release(&mut self, permit: &mut Permit) {
         self.in_flight -= 1;
-        if let Some(admission) = permit.admission {
+        if let Some(admission) = permit.admission.take() {
             self.breaker.on_no_verdict(admission);
         }
         if self.news == News::None && self.queue.line_len() > 0 {

@@ -18,7 +18,7 @@ impl Recovery {
             self.history.failed.extend(self.history.latest.map(|attempt| Failed { attempt, ended: now, failure }));
             return;
         }
-        let Some((attempt, permit)) = self.end_attempt(now) else { return };
+        let Some((attempt, mut permit)) = self.end_attempt(now) else { return };
         let index = attempt.target;
         let trace = self.plan.effect.trace(&failure);
         if trace == Trace::Doubt {
@@ -31,7 +31,7 @@ impl Recovery {
         let standing = &mut self.standings[index];
         standing.count(&failure, now.saturating_duration_since(attempt.at), now);
         if let Some(gate) = &self.plan.targets[index].gate {
-            gate.on_failure(permit, &mut standing.seat, &failure, now, self.plan.policy.values());
+            gate.on_failure(&mut permit, &mut standing.seat, &failure, now, self.plan.policy.values());
         }
         let mendable =
             matches!(failure.kind, Kind::InvalidRequest | Kind::ContextTooLong) || failure.action == Action::Compact;

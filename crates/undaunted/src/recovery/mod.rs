@@ -270,9 +270,9 @@ impl Recovery {
 
     /// The running attempt succeeded.
     pub fn handle_success(&mut self, now: Instant) {
-        let Some((attempt, permit)) = self.end_attempt(now) else { return };
+        let Some((attempt, mut permit)) = self.end_attempt(now) else { return };
         if let Some(gate) = &self.plan.targets[attempt.target].gate {
-            gate.on_success(permit);
+            gate.on_success(&mut permit);
         }
         self.phase = Phase::Finished(Outcome::Success, None);
     }
@@ -335,10 +335,10 @@ impl Recovery {
             Phase::Running { permit } => self.history.latest.map(|attempt| (attempt.target, permit)),
             _ => None,
         };
-        if let Some((target, permit)) = held
+        if let Some((target, mut permit)) = held
             && let Some(gate) = &self.plan.targets[target].gate
         {
-            gate.on_cancel(permit);
+            gate.on_cancel(&mut permit);
         }
     }
 }

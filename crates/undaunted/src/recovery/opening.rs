@@ -14,21 +14,25 @@ use crate::gate::{Gate, Permit};
 pub(crate) struct Opening<'a> {
     plan: &'a Arc<Plan>,
     started: Instant,
-    /// Taken when the permit has been handed back or on.
+    /// Set while it holds that gate's permit.
     gate: Option<&'a Gate>,
     permit: Permit,
 }
 
 impl<'a> Opening<'a> {
-    /// `None` if the primary's gate has anything to say.
     #[inline]
-    pub(crate) fn begin(plan: &'a Arc<Plan>, now: Instant) -> Option<Self> {
-        let gate = plan.targets[0].gate.as_ref();
-        let permit = match gate {
-            Some(gate) => gate.enter_if_clear(now, plan.policy.values())?,
-            None => Permit::default(),
-        };
-        Some(Self { plan, started: now, gate, permit })
+    pub(crate) fn new(plan: &'a Arc<Plan>, now: Instant) -> Self {
+        Self { plan, started: now, gate: None, permit: Permit::default() }
+    }
+
+    /// Whether the attempt may go: not if the primary's gate has anything to say. The permit is
+    /// filled in place, since moving it about would be a good part of the call's cost.
+    #[inline]
+    pub(crate) fn enter(&mut self) -> bool {
+        let Some(gate) = &self.plan.targets[0].gate else { return true };
+        let entered = gate.enter_if_clear(self.started, self.plan.policy.values(), &mut self.permit);
+        self.gate = entered.then_some(gate);
+        entered
     }
 
     #[inline]
@@ -39,7 +43,7 @@ impl<'a> Opening<'a> {
     #[inline]
     pub(crate) fn succeed(&mut self) {
         if let Some(gate) = self.gate.take() {
-            gate.on_success(mem::take(&mut self.permit));
+            gate.on_success(&mut self.permit);
         }
     }
 
@@ -55,7 +59,7 @@ impl Drop for Opening<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(gate) = self.gate {
-            gate.on_cancel(mem::take(&mut self.permit));
+            gate.on_cancel(&mut self.permit);
         }
     }
 }

@@ -56,7 +56,7 @@ impl Attempt {
     ) -> Self {
         let limits = plan.policy.values();
         let timeout = if plan.streaming { limits.stream_timeout } else { limits.timeout };
-        let timeout = timeout.into_iter().chain(left).min();
+        let timeout = left.map_or(timeout, |left| Some(timeout.map_or(left, |timeout| timeout.min(left))));
         Self { plan: plan.clone(), target_index, number, started, timeout, key: None }
     }
 
