@@ -75,14 +75,15 @@ def nginx(location: str, upstream: str = "") -> Iterator[int]:
 
 
 @contextmanager
-def undaunted(binary: str, upstream: int) -> Iterator[tuple[int, int]]:
+def undaunted(binary: str, upstream: int, *flags: str) -> Iterator[tuple[int, int]]:
     """One worker, with a fallback so that requests are searched for state; yields its port and process id."""
     url = f"http://127.0.0.1:{upstream}"
     targets = f'targets = [{{ url = "{url}" }}, {{ url = "{url}", model = "other" }}]'
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
         print(*(f"[routes.{name}]\n{targets}" for name in ("openai", "anthropic", "gemini")), sep="\n", file=config)
         config.flush()
-        with process(binary, "serve", "--config", config.name, "--listen", "127.0.0.1:0", "--workers", "1") as child:
+        flags += ("--config", config.name, "--listen", "127.0.0.1:0", "--workers", "1")
+        with process(binary, "serve", *flags) as child:
             assert child.stdout is not None
             yield int(child.stdout.readline().rsplit(":", 1)[1]), child.pid
 
