@@ -21,7 +21,8 @@ pub(crate) enum Fault {
 
 /// Each fault's name, its usual share of requests, and its usual form.
 const FAULTS: [(&str, f64, Fault); 5] = [
-    ("429", 0.1, Fault::RateLimit { retry_after: Duration::from_secs(1) }),
+    // A hint pauses every caller, and these strike at any rate, so a long one would bring a busy agent to a crawl.
+    ("429", 0.1, Fault::RateLimit { retry_after: Duration::from_millis(100) }),
     ("503", 0.1, Fault::Unavailable),
     ("hang", 0.02, Fault::Hang { length: Duration::from_secs(15) }),
     ("cut", 0.05, Fault::Cut),
