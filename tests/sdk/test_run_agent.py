@@ -51,6 +51,12 @@ def test_a_stream_that_broke_too_late_to_retry_gets_a_hint(run, primary):
     assert "1 call, 0 recovered, 1 failed" in summary
 
 
+def test_an_ordinary_api_keeps_the_paths_that_the_proxy_answers_elsewhere(run, configure, dead_url):
+    configure(dead_url, top=f'[routes.shop]\ndialect = "http"\ntargets = [{{ url = "{dead_url}" }}]\n')
+    asking = CALLER.replace('"POST", "/chat/completions"', '"GET", "/status"')
+    assert run("-c", asking, "UNDAUNTED_SHOP_URL", "OPENAI_BASE_URL").stdout == "502\n200\n"
+
+
 def test_quiet_leaves_standard_error_to_the_agent(run, primary):
     primary.otherwise = does.error(503)
     result = run("-c", CALLER, "OPENAI_BASE_URL", flags=["--quiet"])

@@ -9,6 +9,7 @@ use hyper::upgrade::OnUpgrade;
 use serde_json::json;
 
 use super::call::Call;
+use super::guard::TokenHeader;
 use super::limits::MAX_CALLS;
 use super::outlet::Stamp;
 use super::problem::Problem;
@@ -28,10 +29,12 @@ struct Destination {
 
 pub(super) async fn answer(shared: &Arc<Shared>, mount: &Mount, request: Request<Incoming>) -> Response<Body> {
     let (mut head, mut body) = request.into_parts();
-    if let Some(page) = own_page(shared, &mut head).await {
+    let destination = find(shared, mount, &head);
+    // On a port of its own, an ordinary API may have a `/status` too.
+    let owns_every_path = destination.as_ref().is_ok_and(|found| found.route.config.dialect == Dialect::Http);
+    if !owns_every_path && let Some(page) = own_page(shared, &mut head).await {
         return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
     }
-    let destination = find(shared, mount, &head);
     let dialect = destination.as_ref().map_or(Dialect::Http, |destination| destination.route.config.dialect);
     let taken = match shared.guard.admit(&mut head).and(destination) {
         Ok(destination) => take_in(shared, mount, destination, &mut head, &mut body).await,
@@ -125,7 +128,9 @@ async fn take_in(
     let upgrade = headers::asks_for_websocket(&head.headers).then(|| head.extensions.remove()).flatten();
     let (method, headers) = (head.method.clone(), std::mem::take(&mut head.headers));
     let (is_prefixed, meaning) = (matches!(mount, Mount::All), Meaning::default());
-    let mut inbound = Inbound { method, path, is_prefixed, query, headers, body, meaning, _place: place };
+    let had_token_header = head.extensions.get::<TokenHeader>().is_some();
+    let mut inbound =
+        Inbound { method, path, is_prefixed, query, headers, had_token_header, body, meaning, _place: place };
     inbound.interpret(&route.config)?;
     if route.config.dialect == Dialect::OpenAi && shared.aliases.translate(&mut inbound) {
         inbound.interpret(&route.config)?;

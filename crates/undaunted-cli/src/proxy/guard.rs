@@ -19,6 +19,10 @@ pub(super) struct Guard {
     pub(super) allowed_hosts: Vec<String>,
 }
 
+/// Marks a request whose token came in a header other than `Authorization`, which a client keeps across a redirect.
+#[derive(Clone)]
+pub(super) struct TokenHeader;
+
 impl Guard {
     /// Lets a request in, and takes our token out of it.
     pub(super) fn admit(&self, request: &mut Parts) -> Result<(), Problem> {
@@ -27,9 +31,15 @@ impl Guard {
         let Some(token) = &self.token else { return Ok(()) };
         let is_token = |offered: &[u8]| bool::from(offered.ct_eq(token.as_bytes()));
         let mut has_token = offered.is_some_and(|offered| is_token(offered.as_bytes()));
+        if has_token {
+            request.extensions.insert(TokenHeader);
+        }
         // Every SDK can send an API key, and not all can add a header.
         for name in KEY_HEADERS {
             if request.headers.get_all(&name).iter().any(|value| is_token(without_scheme(&name, value))) {
+                if name != AUTHORIZATION {
+                    request.extensions.insert(TokenHeader);
+                }
                 request.headers.remove(name);
                 has_token = true;
             }

@@ -27,7 +27,8 @@ pub(super) fn redirect(
     let asked = format!("{}{}{}", answering.origin, answering.base_path(), inbound.path);
     let url = location.to_str().ok().and_then(|location| Url::parse(&asked).ok()?.join(location).ok());
     // Clients drop `Authorization` when a redirect changes origin, and know of no other key header.
-    let key_would_follow = inbound.headers.keys().any(|name| name != AUTHORIZATION && is_secret_header(name));
+    let key_would_follow =
+        inbound.had_token_header || inbound.headers.keys().any(|name| name != AUTHORIZATION && is_secret_header(name));
     let passed = url.and_then(|url| {
         let is_home = url.origin() == first.config.url.origin();
         match url[Position::BeforePath..].strip_prefix(first.base_path()) {

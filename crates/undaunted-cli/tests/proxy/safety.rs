@@ -46,6 +46,17 @@ async fn a_token_is_required_once_set_and_never_forwarded() {
 }
 
 #[tokio::test]
+async fn a_redirect_is_withheld_if_the_client_would_carry_the_token_away() {
+    let elsewhere = Provider::start([Act::default()]).await;
+    let a = Provider::start([Act::reply_with(307, &format!("location: {}/\r\n", elsewhere.url), "")]).await;
+    let proxy = Setup::new(&a.url).server("token_env = 'TOKEN'").start().await;
+    for (name, is_withheld) in [("x-undaunted-token", true), ("x-api-key", true), ("authorization", false)] {
+        let answer = proxy.send("GET /openai/models", &[(name, TOKEN)], "").await;
+        assert_eq!((answer.status, answer.header("location").is_empty()), (307, is_withheld), "{name}");
+    }
+}
+
+#[tokio::test]
 async fn an_address_that_is_not_loopback_is_refused_without_a_token() {
     let (a, folder) = (Provider::start([Act::default()]).await, tempfile::tempdir().unwrap());
     let output = Setup::new(&a.url).command(&folder).args(["--listen", "0.0.0.0:0"]).output().await.unwrap();

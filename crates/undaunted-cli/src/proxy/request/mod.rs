@@ -37,6 +37,8 @@ pub(super) struct Inbound {
     pub(super) is_prefixed: bool,
     pub(super) query: Option<String>,
     pub(super) headers: HeaderMap,
+    /// Our token was taken out of a header other than `Authorization`.
+    pub(super) had_token_header: bool,
     pub(super) body: Bytes,
     pub(super) meaning: Meaning,
     /// Counts it among the calls in progress.
