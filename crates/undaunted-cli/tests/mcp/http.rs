@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
-use crate::harness::{PATIENCE, rpc};
+use crate::harness::{PATIENCE, eventually, rpc};
 
 pub(crate) struct Remote {
     pub(crate) url: String,
+    address: SocketAddr,
     requests: Receiver<Request>,
     /// GETs come at a time of their own, so they have their own queue.
     gets: Receiver<Request>,
@@ -26,15 +27,27 @@ pub(crate) struct Request {
 
 impl Remote {
     pub(crate) fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+        Self::start_at(([127, 0, 0, 1], 0).into())
+    }
+
+    pub(crate) fn start_at(address: SocketAddr) -> Self {
+        let listener = TcpListener::bind(address).unwrap();
+        let address = listener.local_addr().unwrap();
         let ((to_requests, requests), (to_gets, gets)) = (channel(), channel());
         std::thread::spawn(move || {
-            for request in listener.incoming().flatten().filter_map(Request::read) {
+            let requests = listener.incoming().flatten().filter_map(Request::read);
+            for request in requests.take_while(|request| request.line != "STOP") {
                 drop(if request.line.starts_with("GET") { &to_gets } else { &to_requests }.send(request));
             }
         });
-        Self { url, requests, gets }
+        Self { url: format!("http://{address}/mcp"), address, requests, gets }
+    }
+
+    /// Returns its address, once connections to it are refused.
+    pub(crate) fn stop(self) -> SocketAddr {
+        TcpStream::connect(self.address).unwrap().write_all(b"STOP HTTP/1.1\r\n\r\n").unwrap();
+        eventually("a refusal", || TcpStream::connect(self.address).err());
+        self.address
     }
 
     pub(crate) fn next(&self) -> Request {

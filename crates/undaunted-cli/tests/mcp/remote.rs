@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::harness::*;
 use crate::http::Remote;
 
-fn wrap(remote: &Remote) -> Wrapper {
-    let flags = format!("--safe read* --no-trust-annotations {QUICK} --url {}", remote.url);
+fn wrap(remote: &Remote, flags: &str) -> Wrapper {
+    let flags = format!("--safe read* --no-trust-annotations {QUICK} {flags} --url {}", remote.url);
     Wrapper::spawn(directory(""), &flags, &["--header", "Authorization: Bearer dummy"])
 }
 
@@ -21,8 +21,12 @@ fn open_session(remote: &Remote, id: &str) {
 
 /// In the session `first`, with its GET yet to be answered.
 fn in_session() -> (Wrapper, Remote) {
+    in_session_with("")
+}
+
+fn in_session_with(flags: &str) -> (Wrapper, Remote) {
     let remote = Remote::start();
-    let mut wrapper = wrap(&remote);
+    let mut wrapper = wrap(&remote, flags);
     wrapper.greet();
     open_session(&remote, "first");
     wrapper.client.next();
@@ -62,6 +66,31 @@ fn calls_that_meet_an_expired_session_share_one_new_handshake_and_are_each_resen
     }
     wrapper.client.output = None;
     assert_eq!(remote.next().line, "DELETE /mcp");
+}
+
+#[test]
+fn a_session_lost_in_an_outage_is_renewed_at_no_cost_in_attempts() {
+    let (mut wrapper, remote) = in_session_with("--max-retries 0");
+    // The open connection keeps the port from being given to another test.
+    let _get = remote.get().respond(405, "", "");
+    let address = remote.stop();
+    wrapper.call(1, "read");
+    assert_error(&wrapper.result(1), "cannot connect");
+    let remote = Remote::start_at(address);
+    wrapper.call(2, "pay");
+    remote.expect("ping").respond(404, "", "");
+    open_session(&remote, "second");
+    assert_eq!(remote.expect("tools/call").reply(said("paid")).headers["mcp-session-id"], "second");
+    assert_eq!(wrapper.result(2)["content"][0]["text"], "paid");
+}
+
+#[test]
+fn a_tools_first_call_gets_all_its_retries_if_the_server_has_ever_answered() {
+    let (mut wrapper, remote) = in_session();
+    let _get = remote.get().respond(405, "", "");
+    remote.stop();
+    wrapper.call(1, "read");
+    assert_error(&wrapper.result(1), "4 attempts");
 }
 
 #[test]
@@ -118,7 +147,7 @@ fn in_a_session_a_cancellation_is_posted() {
 #[test]
 fn without_a_session_closing_the_stream_cancels_and_a_404_is_an_unknown_method() {
     let remote = Remote::start();
-    let mut wrapper = wrap(&remote);
+    let mut wrapper = wrap(&remote, "");
     wrapper.client.send(json!({"id": 1, "method": "resources/read", "params": {"uri": "a:b", "_meta": stateless()}}));
     let read = remote.expect("resources/read").stream("");
     wrapper.cancel(1);
@@ -132,7 +161,7 @@ fn without_a_session_closing_the_stream_cancels_and_a_404_is_an_unknown_method()
 #[test]
 fn headers_mirror_the_body_and_follow_a_changed_schema() {
     let remote = Remote::start();
-    let mut wrapper = wrap(&remote);
+    let mut wrapper = wrap(&remote, "");
     let arguments = json!({"place": {"city": "Zürich\r\nx: y"}, "n": 3, "absent": null});
     wrapper.call_with(1, json!({"name": "read", "arguments": arguments, "_meta": stateless()}));
     assert_eq!(remote.expect("tools/list").reply(listing("Town")).body["params"]["_meta"], stateless());
@@ -166,7 +195,7 @@ fn a_redirect_is_followed_only_on_the_same_host() {
 #[test]
 fn a_401_is_tried_once_and_says_what_to_fix() {
     let remote = Remote::start();
-    let mut wrapper = wrap(&remote);
+    let mut wrapper = wrap(&remote, "");
     wrapper.greet();
     remote.expect("initialize").respond(401, "", "bad token");
     let error = wrapper.client.next()["error"]["message"].to_string();

@@ -111,7 +111,7 @@ impl Events {
         if let Some(id) = &self.last_id {
             headers.insert("last-event-id", id.clone());
         }
-        let response = session.endpoint.send(Method::GET, headers, Bytes::new()).await.map_err(|_| Closed::ForNow)?;
+        let response = session.send(Method::GET, headers, Bytes::new()).await.map_err(|_| Closed::ForNow)?;
         match response.status() {
             StatusCode::OK if is_event_stream(&response) => self.read_from(response.into_body()),
             StatusCode::NOT_FOUND => return Err(Closed::NotFound),

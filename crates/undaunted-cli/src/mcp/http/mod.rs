@@ -4,6 +4,7 @@ mod events;
 mod mirror;
 mod post;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, Status
 use http_body_util::Full;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
+use undaunted::failure::Circumstance;
 use undaunted::{Delivery, Failure, Kind};
 use url::{Position, Url};
 
@@ -33,11 +35,12 @@ pub(crate) struct Endpoint {
     client: HttpClient,
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
+    has_answered: AtomicBool,
 }
 
 impl Endpoint {
     pub(crate) fn new(url: Url, headers: HeaderMap) -> Self {
-        Self { client: HttpClient::from_env(), url, headers }
+        Self { client: HttpClient::from_env(), url, headers, has_answered: false.into() }
     }
 
     /// The URL without its query, which may hold a key.
@@ -58,6 +61,7 @@ impl Endpoint {
             (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
                 (method.clone(), uri, headers.clone());
             let response = self.client.send(request).await.map_err(|error| self.fault(error.failure()))?;
+            self.has_answered.store(true, Ordering::Relaxed);
             if !matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
                 return Ok(response);
             }
@@ -71,7 +75,11 @@ impl Endpoint {
     }
 
     /// The path goes to the client alone, since some servers keep a key in it.
-    fn fault(&self, failure: Failure) -> Fault {
+    fn fault(&self, mut failure: Failure) -> Fault {
+        // A tool's gate knows only whether that tool has answered, and would take an outage for a typo in the URL.
+        if failure.is(Circumstance::Unreachable) && self.has_answered.load(Ordering::Relaxed) {
+            failure.circumstance = None;
+        }
         Fault::from(failure).with_detail(format!("The server's URL is {}", self.name()))
     }
 }
@@ -82,11 +90,13 @@ pub(super) struct Session {
     endpoint: Arc<Endpoint>,
     /// The session's id and revision, once `initialize` has been answered.
     agreed: Arc<Mutex<HeaderMap>>,
+    /// The server has been out of reach since it last showed that it knows the session.
+    out_of_touch: Arc<AtomicBool>,
 }
 
 impl Session {
     pub(super) fn new(endpoint: Arc<Endpoint>) -> Self {
-        Self { endpoint, agreed: Arc::default() }
+        Self { endpoint, agreed: Arc::default(), out_of_touch: Arc::default() }
     }
 
     /// Posts a request on a task of its own, which settles it on the link.
@@ -115,10 +125,27 @@ impl Session {
     /// Tells the server that it can forget the session.
     pub(super) async fn close(&self) {
         if self.has_id() {
-            let request = self.endpoint.send(Method::DELETE, self.headers(), Bytes::new());
+            let request = self.send(Method::DELETE, self.headers(), Bytes::new());
             // It will expire in any case.
             let _ = timeout(Duration::from_secs(1), request).await;
         }
+    }
+
+    /// Whether the server may have been restarted, and have lost the session.
+    pub(super) fn may_be_forgotten(&self) -> bool {
+        self.out_of_touch.load(Ordering::Relaxed) && self.has_id()
+    }
+
+    async fn send(&self, method: Method, headers: HeaderMap, body: Bytes) -> Result<Response<Body>, Fault> {
+        let sent = self.endpoint.send(method, headers, body).await;
+        match &sent {
+            Ok(response) if response.status().is_success() => self.out_of_touch.store(false, Ordering::Relaxed),
+            Err(fault) if fault.failure.delivery == Delivery::NotSent => {
+                self.out_of_touch.store(true, Ordering::Relaxed);
+            }
+            _ => {}
+        }
+        sent
     }
 
     fn headers(&self) -> HeaderMap {
@@ -138,7 +165,7 @@ impl Session {
         };
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let response = self.endpoint.send(Method::POST, headers, message.into_line().into()).await?;
+        let response = self.send(Method::POST, headers, message.into_line().into()).await?;
         if opens && response.status().is_success() {
             let id = response.headers().get(SESSION_ID).map(|id| (SESSION_ID, id.clone()));
             *lock(&self.agreed) = id.into_iter().collect();

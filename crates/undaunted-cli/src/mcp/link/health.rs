@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::time::timeout;
 
 use super::{Exchange, Link, Purpose, Transport};
@@ -48,7 +49,11 @@ impl Link {
     ///
     /// A write sent to a hung server would end as unknown, so it waits for any doubt to clear. A read is tried
     /// once more, and then keeps its remaining retries for the server's replacement.
-    pub(crate) async fn admits(&self, purpose: &Purpose) -> bool {
+    pub(crate) async fn admits(self: &Arc<Self>, purpose: &Purpose) -> bool {
+        // If the session is gone, a ping finds that out and retires the link, at no cost in attempts.
+        if matches!(&self.transport, Transport::Http(session) if session.may_be_forgotten()) && !self.is_retired() {
+            let _ = timeout(PATIENCE, Box::pin(self.ask(Message::request("ping", json!({}))))).await;
+        }
         let held = match purpose {
             Purpose::Write => self.is_doubted(),
             _ => self.health.borrow().twice && !self.must_be_left_alone(),
