@@ -17,6 +17,15 @@ class Error:
 
 
 @dataclass
+class Failed:
+    """An error inside a 200, in one of OpenAI's formats. A stream of the Responses API gives it as this `event`."""
+
+    code: str | int
+    message: str = "it broke"
+    event: str = "response.failed"
+
+
+@dataclass
 class Answer:
     """Text, a tool call, or both. `cut` ends a stream cleanly after so many pieces; `stall` goes silent there."""
 
@@ -60,6 +69,9 @@ TOO_LONG = Error(400, "context_length_exceeded", "This model's maximum context l
 
 
 def openai(answer, stream):
+    if isinstance(answer, Failed):
+        failed = {"error": {"code": answer.code, "message": answer.message}}
+        return [failed] if stream else failed
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "model": "m", "created": 1}
     finish = answer.finish or ("tool_calls" if answer.tool else "stop")
 
@@ -84,6 +96,36 @@ def openai(answer, stream):
     }
     events = [chunk({"role": "assistant", "content": ""})] + [chunk(deltas[k](v)) for k, v in answer.pieces()]
     return events if answer.cut is not None else [*events, chunk({}, finish)]
+
+
+def responses(answer, stream):
+    head = {"id": f"resp_{uuid.uuid4().hex}", "object": "response", "model": "m", "created_at": 1, "output": []}
+    events = [{"type": "response.created", "response": head | {"status": "in_progress"}}]
+    if isinstance(answer, Failed):
+        error = {"code": answer.code, "message": answer.message}
+        failed = head | {"status": "failed", "error": error}
+        ending = {"type": answer.event, **(error if answer.event == "error" else {"response": failed})}
+        return [*events, ending] if stream else failed
+    text = {"type": "output_text", "text": answer.text, "annotations": []}
+    item = {"type": "message", "id": "msg_1", "role": "assistant", "content": [text]}
+    if answer.tool:
+        call = {"call_id": f"call_{uuid.uuid4().hex}", "name": answer.tool, "arguments": answer.arguments}
+        item = {"type": "function_call", "id": "fc_1", **call}
+    status = "incomplete" if answer.finish else "completed"
+    whole = head | {
+        "status": status,
+        "output": [item],
+        "incomplete_details": answer.finish and {"reason": answer.finish},
+    }
+    if not stream:
+        return whole
+    empty = {"arguments": ""} if answer.tool else {"content": []}
+    events.append({"type": "response.output_item.added", "output_index": 0, "item": item | empty})
+    place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+    for kind, piece in answer.pieces():
+        name = "output_text" if kind == "text" else "function_call_arguments"
+        events.append({"type": f"response.{name}.delta", "delta": piece, **place})
+    return events if answer.cut is not None else [*events, {"type": f"response.{status}", "response": whole}]
 
 
 def anthropic(answer, stream):
@@ -168,13 +210,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         if reply is HANG or reply is HANG_UP:
             return
-        dialect = gemini if "/models/" in self.path else anthropic if "/messages" in self.path else openai
+        dialects = {"/models/": gemini, "/messages": anthropic, "/responses": responses}
+        dialect = next((dialect for part, dialect in dialects.items() if part in self.path), openai)
         if isinstance(reply, Error):
             error = {"type": reply.code, "code": reply.code, "message": reply.message}
             self.send(reply.status, "application/json", json.dumps({"error": error}), reply.headers)
         elif request.get("stream") or "streamGenerateContent" in self.path:
             self.send(200, "text/event-stream", "".join(map(_event, dialect(reply, stream=True))), {})
-            if reply.stall:
+            if isinstance(reply, Answer) and reply.stall:
                 self.server.closing.wait()
         else:
             self.send(200, "application/json", json.dumps(dialect(reply, stream=False)), {})

@@ -18,6 +18,10 @@ def gpt(provider, **options):
     return ChatOpenAI(model="m", base_url=f"{provider.url}/v1", api_key="dummy", **options)
 
 
+def gpt_responses(provider, **options):
+    return gpt(provider, use_responses_api=True, **options)
+
+
 def claude(provider, **options):
     return ChatAnthropic(model="m", base_url=provider.url, api_key="dummy", max_tokens=100, **options)
 

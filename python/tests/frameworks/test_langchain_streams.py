@@ -4,7 +4,7 @@ import pytest
 from faulty_provider import Answer, Error
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
-from langchain_agents import ASK, Seen, answer, claude, gpt
+from langchain_agents import ASK, Seen, answer, claude, gpt, gpt_responses
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.tools import tool
@@ -13,7 +13,7 @@ from undaunted.langchain import ModelFallbackMiddleware, ModelRetryMiddleware, R
 PAY = {"tool": "pay", "args": {"cents": 1999}}
 
 
-@pytest.fixture(params=[gpt, claude])
+@pytest.fixture(params=[gpt, gpt_responses, claude])
 def model(request):
     return request.param
 

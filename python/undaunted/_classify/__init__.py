@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from undaunted._classify import connection, response
+from undaunted._classify import connection, flattened, response
 from undaunted._classify.lineage import causes, look_up
 from undaunted._errors import NotApplied, ToolCallError, Unavailable, WriteRefused
 from undaunted._failure import Failure
@@ -47,7 +47,7 @@ def classify(error: BaseException) -> Failure:
 
 
 def _met(error: BaseException) -> Failure | None:
-    return connection.read(error) or response.read(error)
+    return connection.read(error) or response.read(error) or flattened.read(error)
 
 
 def _stated(error: BaseException) -> Failure | None:

@@ -78,7 +78,10 @@ def _inspect(response: Response) -> Failure | None:
     message = reply_in(response)
     if message is None:
         return None
-    reason = message.response_metadata.get("finish_reason") or message.response_metadata.get("stop_reason")
+    metadata = message.response_metadata
+    # The finish reason of OpenAI's Responses API says only "incomplete".
+    reason = (metadata.get("incomplete_details") or {}).get("reason")
+    reason = reason or metadata.get("finish_reason") or metadata.get("stop_reason")
     failure = classify_code(reason) if isinstance(reason, str) else None
     return failure or (classify_code("malformed_tool_use") if message.invalid_tool_calls else None)
 
