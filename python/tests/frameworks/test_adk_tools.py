@@ -43,6 +43,13 @@ async def test_a_payment_whose_reply_is_lost_is_made_once_though_the_model_repea
         assert "try again" not in result["error"].lower()
 
 
+@pytest.mark.parametrize("key", [lambda args: args["cents"], lambda args: "order-1"], ids=["needs it", "does not"])
+async def test_the_model_can_supply_a_missing_argument_of_a_write_with_a_key(chat, key):
+    each = chat(Script("charged"), Answer(tool="charge"), CALL, DONE, key={"charge": key}, on_failure="error")
+    first, second = (await each.say()).results()
+    assert ("cents" in first["error"], second) == (True, {"result": "charged"})
+
+
 async def test_sessions_are_independent(chat):
     charge = Script(ConnectionResetError())
     await chat(charge).say()

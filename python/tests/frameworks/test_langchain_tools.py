@@ -12,9 +12,9 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId, StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from scripted_tool import Script
-from undaunted import Happened, OutcomeUnknown, Policy, current_key
+from undaunted import Happened, OutcomeUnknown, Policy, current_key, resilient
 from undaunted.langchain import ResilienceMiddleware
 
 CALL = Answer(tool="charge", args={"cents": 5})
@@ -142,6 +142,41 @@ def test_an_explicit_key_makes_repeats_one_write(driver, agent):
     charge = Script("first", "second")
     state = driver.invoke(agent(charge, CALL, CALL, DONE, key={"charge": lambda args: args["cents"]}), config=thread())
     assert [message.text for message in tool_messages(state)] == ["first", "first"]
+
+
+@pytest.mark.parametrize("mistake", [{}, {"cents": "5 cents"}], ids=["missing", "invalid"])
+def test_the_model_can_correct_the_arguments_of_a_write_with_a_key(driver, agent, mistake):
+    key = {"charge": lambda args: str(args["cents"])[0]}
+    each = agent(Script("charged"), Answer(tool="charge", args=mistake), CALL, DONE, key=key, on_failure="error")
+    first, second = tool_messages(driver.invoke(each, config=thread()))
+    assert (first.status, "cents" in first.text, second.text) == ("error", True, "charged")
+
+
+def test_a_writes_bad_arguments_are_not_retried_under_any_rule(driver, agent):
+    retries = []
+    each = agent(Script("ok"), Answer(tool="charge"), DONE, retry_on=Exception, on_retry=retries.append)
+    assert (tool_messages(driver.invoke(each, config=thread()))[0].status, retries) == ("error", [])
+
+
+@pytest.mark.parametrize("nothing", [None, ""])
+def test_calls_for_which_there_is_no_key_are_not_one_write(driver, agent, nothing):
+    each = agent(Script("first", "second"), CALL, CALL, DONE, key={"charge": lambda args: nothing})
+    assert [message.text for message in tool_messages(driver.invoke(each, config=thread()))] == ["first", "second"]
+
+
+def test_a_write_that_cannot_parse_its_receipt_is_not_taken_for_bad_arguments(driver, agent):
+    charge = Script(lambda: TypeAdapter(int).validate_python("a receipt"))
+    state = driver.invoke(agent(charge, CALL, CALL, DONE, on_failure="continue"), config=thread())
+    assert ["outcome unknown" in message.text.lower() for message in tool_messages(state)] == [True, True]
+    assert charge.runs == 1
+
+
+@pytest.mark.parametrize("safe", [[], ["charge"]])
+def test_the_model_is_told_of_an_unknown_write_inside_a_tool(driver, agent, store, safe):
+    charge = Script(TimeoutError())
+    each = agent(Script(resilient(lambda: charge(), write=True, store=store)), safe=safe)
+    (message,) = tool_messages(driver.invoke(each, config=thread()))
+    assert (message.status, "outcome unknown" in message.text.lower(), charge.runs) == ("error", True, 1)
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
-from undaunted import GIVE_UP, ErrorMessage, Policy, Report, Retry, report_of
+from undaunted import GIVE_UP, ErrorMessage, Policy, Report, Retry, WriteRefused, report_of
 from undaunted._driver import Hooks, Rejected, for_model, predicate
 from undaunted._resilient import OnFailure, RetryOn
 
@@ -55,7 +56,14 @@ def hooks(
         return GIVE_UP if handler is None or isinstance(error, Rejected) else handler(error)
 
     rule = None if retry_on is None else predicate(retry_on)
+    if rule and for_tools:
+        rule = partial(_if_raised, rule)
     return Hooks(retry_on=rule, on_retry=on_retry, on_report=on_report, on_failure=unless_answered)
+
+
+def _if_raised(rule: Callable[[Exception], bool], error: Exception) -> bool:
+    """The user's rule is about what a tool raises, and not about arguments that kept it from running."""
+    return not isinstance(error, Rejected) and rule(error)
 
 
 def _tell(error: Exception) -> Any:
@@ -64,7 +72,9 @@ def _tell(error: Exception) -> Any:
 
 def _tell_unless_a_bug(error: Exception) -> Any:
     report = report_of(error)
-    return GIVE_UP if report and report.failures and report.failures[-1].kind == "other" else _tell(error)
+    is_bug = report and report.failures and report.failures[-1].kind == "other"
+    # A `@resilient` write inside the tool is refused for a reason that the model needs to hear.
+    return GIVE_UP if is_bug and not isinstance(error, WriteRefused) else _tell(error)
 
 
 _NAMED = {"error": None, "raise": None, "continue": _tell, "message": _tell}

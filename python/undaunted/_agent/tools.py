@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
-from undaunted import Policy, Report
+from undaunted import Failure, Policy, Report
 from undaunted._driver import Attempt, Hooks, Plan, Target, Write
 from undaunted._driver.course import write_key
 from undaunted._policy import Duration, seconds
@@ -18,6 +18,9 @@ from undaunted._stores import Location
 
 # MCP's annotations, as the wire and as its Python SDK spell them.
 _SAFE_HINTS = ("readOnlyHint", "idempotentHint", "read_only_hint", "idempotent_hint")
+
+NOT_RUN = Failure("invalid_request", delivery="not_sent", circumstance="not_applied", reason="the tool was not run")
+"""The framework turned the call down. Its message must not stand as the result of the write, and hold its key."""
 
 PerTool = Mapping[str, Callable[[dict[str, Any]], Any]]
 
@@ -34,6 +37,17 @@ class Paused(Exception):
 
     def __init__(self, outcome: Any) -> None:
         self.outcome = outcome
+
+
+class MissingArgument(Exception):
+    """The model left out an argument that the write's key is made from. The message is for the model."""
+
+
+class _Arguments(dict[str, Any]):
+    """As the model gave them: the framework has not checked them yet."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        raise MissingArgument(f"Error: the tool was not run, because it needs the argument `{name}`.")
 
 
 @contextmanager
@@ -110,7 +124,7 @@ class ToolRules:
         return Write(
             name,
             arguments,
-            key=str(self.key[name](arguments)) if name in self.key else None,
+            key=self._key_of(name, arguments),
             scope=scope,
             call_id=call_id,
             store=self.store,
@@ -119,6 +133,11 @@ class ToolRules:
             decode=decode,
             unknown_hold=self.unknown_hold,
         )
+
+    def _key_of(self, name: str, arguments: dict[str, Any]) -> str | None:
+        key = self.key[name](_Arguments(arguments)) if name in self.key else None
+        # "None" or "" as a key would make all such calls one write.
+        return None if key is None else str(key) or None
 
     def warning(self, hooks: Hooks) -> Hooks:
         """`hooks`, which also say how to declare a tool safe, the first time that being a write costs it a retry."""

@@ -8,9 +8,11 @@ import copy
 import functools
 import inspect
 import json
+import re
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 from google.adk.tools.base_tool import BaseTool
@@ -18,9 +20,9 @@ from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 from pydantic_core import to_json
 
-from undaunted import ErrorMessage
+from undaunted import ErrorMessage, Failure
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import Paused, ToolRules, running
+from undaunted._agent.tools import NOT_RUN, MissingArgument, Paused, ToolRules, running
 from undaunted._driver import Attempt, Call, Hooks, Target, Write
 
 # Marks the results that we stored, as against what a person gave to `undaunted resolve`.
@@ -28,6 +30,8 @@ _OURS = "adk "
 # ADK's MCP tools catch a broken connection, and return it as if the tool had answered.
 _MCP_CAUGHT = "Unexpected error during MCP tool execution"
 _MCP_ERROR = "MCP tool execution failed"
+# What ADK returns in place of calling a function with bad arguments.
+_TURNED_DOWN = re.compile(r"Invoking `[^`]+\(\)` failed (as the following mandatory|due to argument validation)")
 
 
 class Runner:
@@ -41,7 +45,7 @@ class Runner:
         self._owners[0] = toolset or self._owners[0]
         self._tools = [_off_the_loop(tool) for tool in tools] if rules.policy.timeout else tools
         self._rules = rules
-        self._hooks = rules.warning(hooks)
+        self._hooks = rules.warning(hooks if self._safe else replace(hooks, inspect=_turned_down))
 
     async def run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
         async def send(attempt: Attempt) -> Any:
@@ -64,6 +68,8 @@ class Runner:
             result = await Call(plan, self._hooks, None if self._safe else self._write(args, tool_context)).arun(send)
         except Paused as paused:
             return paused.outcome
+        except MissingArgument as missing:
+            return {"error": str(missing)}
         return {"error": str(result)} if isinstance(result, ErrorMessage) else result
 
     def _write(self, args: dict[str, Any], context: ToolContext) -> Write:
@@ -95,6 +101,11 @@ def _call_id(context: ToolContext) -> str | None:
 def _annotations(tool: BaseTool) -> Mapping[str, Any]:
     annotations = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
     return annotations.model_dump() if annotations else {}
+
+
+def _turned_down(result: object) -> Failure | None:
+    error = result.get("error") if isinstance(result, dict) else None
+    return NOT_RUN if isinstance(error, str) and _TURNED_DOWN.match(error) else None
 
 
 def _raise_if_caught(tool: BaseTool, result: object) -> None:

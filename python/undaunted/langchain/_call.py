@@ -44,6 +44,10 @@ class CoveredCall(ABC, Generic[In, Out]):
     def question(self) -> dict[str, Any]:
         """What a person needs in order to recognise the call."""
 
+    def answered(self, value: Out) -> Out:
+        """What the handler returned, within the attempt."""
+        return self.result(value)
+
     @classmethod
     def is_under_way(cls, runtime: object) -> bool:
         """Whether another instance, further out, covers this call. Its retries and ours would multiply."""
@@ -57,7 +61,7 @@ class CoveredCall(ABC, Generic[In, Out]):
     def run(self, handler: Callable[[In], Out]) -> Out:
         def send(attempt: Attempt) -> Out:
             with self.attempt(attempt) as request:
-                return self.result(handler(request))
+                return self.answered(handler(request))
 
         with self._covering():
             match _escalation.decision() if self._escalate else None:
@@ -72,7 +76,7 @@ class CoveredCall(ABC, Generic[In, Out]):
     async def arun(self, handler: Callable[[In], Awaitable[Out]]) -> Out:
         async def send(attempt: Attempt) -> Out:
             with self.attempt(attempt) as request:
-                return self.result(await handler(request))
+                return self.answered(await handler(request))
 
         with self._covering():
             match _escalation.decision() if self._escalate else None:

@@ -14,7 +14,7 @@ from typing_extensions import Unpack
 from undaunted import Policy, Prices, Report, Retry
 from undaunted._agent import options
 from undaunted._agent.options import OnFailure, RetryOn
-from undaunted._agent.tools import Names, PerTool, ToolRules, name_of
+from undaunted._agent.tools import MissingArgument, Names, PerTool, ToolRules, name_of
 from undaunted._policy import Duration, Settings
 from undaunted.langchain._base import (
     AsyncModelHandler,
@@ -25,6 +25,7 @@ from undaunted.langchain._base import (
     Response,
     ToolHandler,
     ToolResult,
+    tool_error,
     tool_name,
 )
 from undaunted.langchain._compaction import Compactor, drop_oldest
@@ -126,11 +127,17 @@ class ResilienceMiddleware(Middleware):
         return await (call.arun(handler) if call else handler(request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
-        call = self._tool_call(request)
+        try:
+            call = self._tool_call(request)
+        except MissingArgument as missing:
+            return tool_error(request, str(missing))
         return call.run(handler) if call else handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncToolHandler) -> ToolResult:
-        call = self._tool_call(request)
+        try:
+            call = self._tool_call(request)
+        except MissingArgument as missing:
+            return tool_error(request, str(missing))
         return await (call.arun(handler) if call else handler(request))
 
     def _model_call(self, request: Request) -> ModelCall | None:

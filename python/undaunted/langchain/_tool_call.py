@@ -18,12 +18,13 @@ from langgraph.errors import is_invalid_resume
 from langgraph.prebuilt.tool_node import msg_content_output
 from langgraph.types import Command
 
-from undaunted import ErrorMessage
+from undaunted import ErrorMessage, Failure
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import Paused, ToolRules, running
+from undaunted._agent.tools import NOT_RUN, Paused, ToolRules, running
 from undaunted._driver import Attempt, Hooks, Target
 from undaunted.langchain._base import ToolResult, tool_error, tool_name
 from undaunted.langchain._call import CoveredCall
+from undaunted.langchain._tool_errors import ToolErrors
 
 # Marks the results that we stored, as against what a person gave to `undaunted resolve`.
 _OURS = "langchain "
@@ -46,6 +47,7 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
         safe = rules.is_safe(name, _annotations(request.tool))
         write = None
         if not safe:
+            hooks = replace(hooks, inspect=self._inspect)
             write = rules.write(
                 name,
                 request.tool_call["args"],
@@ -64,14 +66,20 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
         if attempt.target_index:
             tool = self._fallbacks[attempt.target_index - 1]
             request = request.override(tool=tool, tool_call={**request.tool_call, "name": tool.name})
+        self._errors = ToolErrors(self._id)
         try:
-            with running(attempt):
+            with running(attempt), self._errors.listening():
                 yield request
         except Exception as error:
             # The answer to the tool's interrupt did not fit its schema, so it is still waiting for one.
             if is_invalid_resume(error):
                 raise Paused(error) from error
             raise
+
+    def answered(self, value: ToolResult) -> ToolResult:
+        if self._write:
+            self._errors.raise_if_hidden(value)
+        return self.result(value)
 
     def result(self, value: Any) -> ToolResult:
         if isinstance(value, ErrorMessage):
@@ -83,6 +91,9 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
 
     def question(self) -> dict[str, Any]:
         return {"tool": tool_name(self._request), "arguments": self._request.tool_call["args"]}
+
+    def _inspect(self, result: ToolResult) -> Failure | None:
+        return NOT_RUN if self._errors.has_bad_arguments else None
 
     def _encode(self, result: Any) -> str:
         kind, data = _serializer.dumps_typed(_edited(result, self._id, tool_call_id=_ANY_CALL, id=None))
