@@ -6,6 +6,7 @@ from langchain_agents import gpt
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableLambda
 from langgraph.errors import GraphInterrupt
+from openai import InternalServerError
 from scripted_tool import Script
 from undaunted import report_of
 from undaunted.langchain import with_retry
@@ -22,6 +23,16 @@ def test_stop_after_attempt_counts_every_attempt(driver):
     with pytest.raises(ValueError):
         driver.invoke(with_retry(runnable(script), stop_after_attempt=3), 1)
     assert script.runs == 3
+
+
+@pytest.mark.parametrize("include_raw", [False, True])
+def test_the_sdks_retries_do_not_multiply_inside_a_chain(driver, provider, include_raw):
+    a = provider(Error(500))
+    schema = {"title": "t", "type": "object", "properties": {}}
+    structured = gpt(a).with_structured_output(schema, include_raw=include_raw)
+    with pytest.raises(InternalServerError):
+        driver.invoke(with_retry(RunnableLambda(str) | structured, stop_after_attempt=3), 1)
+    assert len(a.requests) == 3
 
 
 def test_waits_follow_exponential_jitter_params():

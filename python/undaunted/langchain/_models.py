@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from langchain.agents import middleware
 from langchain_core.callbacks import Callbacks
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableBinding, ensure_config
+from langchain_core.runnables import RunnableBinding, RunnableParallel, RunnableSequence, ensure_config
 
 from undaunted import Prices
 from undaunted._agent import sdk
@@ -35,7 +35,7 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
         bound = stand_in(model.bound, sdk_retries=sdk_retries, callbacks=callbacks, streamed=streamed)
         return model if bound is model.bound else model.model_copy(update={"bound": bound})
     if not isinstance(model, BaseChatModel):
-        return model
+        return model if sdk_retries else _retry_free(model)
     source: BaseChatModel = vars(model).get(_SOURCE, model)
     fields = {} if sdk_retries else _retry_free_fields(source)
     audience = streamed or has_audience(callbacks or ensure_config().get("callbacks"), source.callbacks)
@@ -122,6 +122,24 @@ def _innermost(model: object) -> object:
     while isinstance(model, RunnableBinding):
         model = model.bound
     return getattr(model, "__dict__", {}).get(_ORIGINAL, model)
+
+
+def _retry_free(step: Any) -> Any:
+    """A chain whose models send one request for each call, such as `with_structured_output` makes.
+
+    They get no relay: it would end retrying once a model had answered, though a parser may yet refuse that.
+    """
+    fields: dict[str, Any] = {}
+    if isinstance(step, BaseChatModel):
+        fields = _retry_free_fields(step)
+    elif isinstance(step, RunnableBinding):
+        fields = {"bound": _retry_free(step.bound)}
+    elif isinstance(step, RunnableSequence):
+        first, *middle, last = map(_retry_free, step.steps)
+        fields = {"first": first, "middle": middle, "last": last}
+    elif isinstance(step, RunnableParallel):
+        fields = {"steps__": {name: _retry_free(branch) for name, branch in step.steps__.items()}}
+    return step.model_copy(update=fields) if fields else step
 
 
 def _retry_free_fields(model: BaseChatModel) -> dict[str, Any]:
