@@ -9,7 +9,8 @@ import httpx
 import pytest
 from adk_agents import Chat, gemini
 from faulty_provider import HANG_UP, Answer
-from google.adk.tools import FunctionTool, ToolContext
+from google.adk.agents import LlmAgent
+from google.adk.tools import AgentTool, FunctionTool, ToolContext
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
 from google.genai import types
 from mcp import StdioServerParameters
@@ -48,6 +49,14 @@ async def test_the_model_can_supply_a_missing_argument_of_a_write_with_a_key(cha
     each = chat(Script("charged"), Answer(tool="charge"), CALL, DONE, key={"charge": key}, on_failure="error")
     first, second = (await each.say()).results()
     assert ("cents" in first["error"], second) == (True, {"result": "charged"})
+
+
+async def test_a_subagent_given_the_same_task_again_does_not_repeat_an_unknown_write(chat, provider, store):
+    charge, model = Script(TimeoutError()), provider(*[CALL, DONE] * 2)
+    clerk = LlmAgent(name="clerk", model=gemini(model), tools=resilient_tools([charge.function("charge")], store=store))
+    task = Answer(tool="clerk", args={"request": "pay"})
+    await chat(AgentTool(clerk), task, task, DONE).say()
+    assert (len(model.requests), charge.runs) == (4, 1)
 
 
 async def test_sessions_are_independent(chat):

@@ -249,6 +249,15 @@ def test_of_two_instances_the_first_that_covers_a_tool_has_it(driver, agent, sto
     assert tool_messages(state)[0].text == "ok"
 
 
+@pytest.mark.parametrize("config", [thread(), None], ids=["thread", "no thread"])
+def test_a_subagent_given_the_same_task_again_does_not_repeat_an_unknown_write(driver, agent, config):
+    pay = Script(TimeoutError())
+    inner = agent(pay, *[CALL, DONE] * 2, checkpoints=False)
+    delegate, task = Script(lambda: inner.invoke(ASK) and "it failed"), Answer(tool="charge", args={"cents": 0})
+    driver.invoke(agent(delegate, task, task, DONE, checkpoints=False), config=config)
+    assert (delegate.runs, pay.runs) == (2, 1)
+
+
 def test_a_subagent_inside_a_tool_is_covered_in_its_own_right(driver, agent):
     inner = agent(Script(ConnectionResetError(), "inner"), safe=["charge"], checkpoints=False)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -21,6 +22,9 @@ _SAFE_HINTS = ("readOnlyHint", "idempotentHint", "read_only_hint", "idempotent_h
 
 NOT_RUN = Failure("invalid_request", delivery="not_sent", circumstance="not_applied", reason="the tool was not run")
 """The framework turned the call down. Its message must not stand as the result of the write, and hold its key."""
+
+delegated_scope: ContextVar[str | None] = ContextVar("undaunted_delegated_scope", default=None)
+"""Inside a tool, its caller's scope. A subagent starts afresh for each task, and would repeat an unknown write."""
 
 PerTool = Mapping[str, Callable[[dict[str, Any]], Any]]
 
@@ -51,13 +55,14 @@ class _Arguments(dict[str, Any]):
 
 
 @contextmanager
-def running(attempt: Attempt) -> Iterator[None]:
-    """Lets the tool read its write's key with `current_key()`."""
-    token = write_key.set(attempt.key)
+def running(attempt: Attempt, scope: str | None) -> Iterator[None]:
+    """Lets the tool read its write's key with `current_key()`, and a subagent in it take on `scope`."""
+    key_token, scope_token = write_key.set(attempt.key), delegated_scope.set(scope)
     try:
         yield
     finally:
-        write_key.reset(token)
+        write_key.reset(key_token)
+        delegated_scope.reset(scope_token)
 
 
 def _per_tool(option: str, functions: PerTool | None) -> PerTool:

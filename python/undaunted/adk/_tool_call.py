@@ -15,6 +15,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
+from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
@@ -22,7 +23,7 @@ from pydantic_core import to_json
 
 from undaunted import ErrorMessage, Failure
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import NOT_RUN, MissingArgument, Paused, ToolRules, running
+from undaunted._agent.tools import NOT_RUN, MissingArgument, Paused, ToolRules, delegated_scope, running
 from undaunted._driver import Attempt, Call, Hooks, Target, Write
 
 # Marks the results that we stored, as against what a person gave to `undaunted resolve`.
@@ -50,7 +51,8 @@ class Runner:
     async def run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
         async def send(attempt: Attempt) -> Any:
             tool = self._tools[attempt.target_index]
-            with running(attempt):
+            # An `AgentTool` makes a session for each call. Any other tool that runs an agent chooses its own.
+            with running(attempt, _scope(tool_context) if isinstance(tool, AgentTool) else None):
                 result = await tool.run_async(args=copy.deepcopy(args), tool_context=tool_context)
             actions = tool_context.actions
             if tool_context.function_call_id in {
@@ -84,9 +86,13 @@ class Runner:
             context.state.update(state)
             return result
 
-        session = context.session
-        scope = json.dumps(["adk session", session.app_name, session.user_id, session.id])
-        return self._rules.write(self._name, args, scope=scope, call_id=_call_id(context), encode=encode, decode=decode)
+        scope, call_id = _scope(context), _call_id(context)
+        return self._rules.write(self._name, args, scope=scope, call_id=call_id, encode=encode, decode=decode)
+
+
+def _scope(context: ToolContext) -> str:
+    session = context.session
+    return delegated_scope.get() or json.dumps(["adk session", session.app_name, session.user_id, session.id])
 
 
 def _call_id(context: ToolContext) -> str | None:

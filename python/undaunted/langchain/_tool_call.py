@@ -20,7 +20,7 @@ from langgraph.types import Command
 
 from undaunted import ErrorMessage, Failure
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import NOT_RUN, Paused, ToolRules, running
+from undaunted._agent.tools import NOT_RUN, Paused, ToolRules, delegated_scope, running
 from undaunted._driver import Attempt, Hooks, Target
 from undaunted.langchain._base import ToolResult, tool_error, tool_name
 from undaunted.langchain._call import CoveredCall
@@ -41,6 +41,7 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
         self._request = request
         self._id = request.tool_call["id"]
         self._fallbacks = fallbacks
+        self._scope = _scope(request)
         name = tool_name(request)
         targets = [Target(name, gate_of(request.tool) if request.tool else None)]
         targets += [Target(tool.name, gate_of(tool)) for tool in fallbacks]
@@ -51,7 +52,7 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
             write = rules.write(
                 name,
                 request.tool_call["args"],
-                scope=_scope(request),
+                scope=self._scope,
                 call_id=_call_id(request),
                 encode=self._encode,
                 decode=self._decode,
@@ -68,7 +69,7 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
             request = request.override(tool=tool, tool_call={**request.tool_call, "name": tool.name})
         self._errors = ToolErrors(self._id)
         try:
-            with running(attempt), self._errors.listening():
+            with running(attempt, self._scope), self._errors.listening():
                 yield request
         except Exception as error:
             # The answer to the tool's interrupt did not fit its schema, so it is still waiting for one.
@@ -134,6 +135,8 @@ def _scope(request: ToolCallRequest) -> str:
     thread = config.get("configurable", {}).get("thread_id")
     if thread is not None:
         return f"langgraph thread {thread}"
+    if scope := delegated_scope.get():
+        return scope
     # LangGraph gives an invocation no id, but makes a stream writer for each.
     writer = getattr(request.runtime, "stream_writer", None)
     return _invocations.setdefault(writer, uuid.uuid4().hex) if writer else uuid.uuid4().hex
