@@ -8,6 +8,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 from scripted_tool import Script
+from undaunted import ToolCallError
 from undaunted.langchain import ResilienceMiddleware
 
 CALL = Answer(tool="charge", args={"cents": 5})
@@ -85,3 +86,10 @@ def test_a_person_can_top_up_the_account_and_retry_the_model(run):
     question, resume = run(Script(), OUT_OF_CREDIT, Answer("back"))
     assert "quota" in question["error"]
     assert answer(resume("retry")) == "back"
+
+
+def test_retry_after_a_writes_definite_error_leaves_the_repeat_to_the_model(run):
+    charge = Script(ToolCallError("charge", "card declined", retryable=False), "second")
+    _, resume = run(charge, CALL, CALL, Answer("done"))
+    first, second = tool_messages(resume("retry"))
+    assert (first.status, "card declined" in first.text, second.text) == ("error", True, "second")

@@ -107,12 +107,15 @@ class CoveredCall(ABC, Generic[In, Out]):
     def _call(self, *, may_repeat: bool = False) -> Call:
         def on_failure(error: Exception) -> Any:
             nonlocal may_repeat
+            if isinstance(error, AlreadyDone) or (may_repeat and call.report().replayed):
+                # The write has its result, which nobody's word can undo.
+                return ErrorMessage(for_model(error))
             # A person's "retry" speaks of the run that they were asked about, not of one made since.
             if may_repeat and call.report().attempt_count == 0:
                 may_repeat = False
                 return RETRY
-            if isinstance(error, Rejected | AlreadyDone):
-                return ErrorMessage(for_model(error)) if isinstance(error, AlreadyDone) else GIVE_UP
+            if isinstance(error, Rejected):
+                return GIVE_UP
             _escalation.ask(error, self.question())
 
         call = Call(
