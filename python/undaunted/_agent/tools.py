@@ -112,9 +112,9 @@ class ToolRules:
 
     def plan(self, name: str, targets: list[Target], *, safe: bool) -> Plan:
         if safe:
-            return Plan(name, self.policy, targets)
+            return Plan(name, self.policy, targets, store=self.store)
         effect: Literal["single_request", "write"] = "single_request" if name in self.single_request else "write"
-        return Plan(name, self.policy, targets, effect=effect, deduplicated=name in self.deduplicated)
+        return Plan(name, self.policy, targets, effect=effect, deduplicated=name in self.deduplicated, store=self.store)
 
     def write(
         self,

@@ -38,6 +38,7 @@ class ResilientLlm(BaseLlm):
             of the exception answers `RETRY`, `GIVE_UP`, text or an `LlmResponse`.
         hold: How much of a stream to hold back, so that it can be retried unseen.
         prices: For a model's name, the prices from which reports work out a cost.
+        store: A Redis URL, through which the gates are shared among processes.
     """
 
     _models: list[BaseLlm] = PrivateAttr()
@@ -45,6 +46,7 @@ class ResilientLlm(BaseLlm):
     _hooks: Hooks = PrivateAttr()
     _hold_text: bool = PrivateAttr()
     _prices: Mapping[str, Prices] = PrivateAttr()
+    _store: str | None = PrivateAttr()
 
     def __init__(
         self,
@@ -58,6 +60,7 @@ class ResilientLlm(BaseLlm):
         on_report: Callable[[Report], Any] | None = None,
         hold: Literal["tool-calls", "everything"] = "tool-calls",
         prices: Mapping[str, Prices] | None = None,
+        store: str | None = None,
         **settings: Unpack[Settings],
     ) -> None:
         if hold not in ("tool-calls", "everything"):
@@ -70,6 +73,7 @@ class ResilientLlm(BaseLlm):
         self._policy = options.model_policy(policy, settings)
         self._hold_text = hold == "everything"
         self._prices = prices or {}
+        self._store = store
         self._hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=False)
 
     @property
@@ -91,7 +95,8 @@ class ResilientLlm(BaseLlm):
             must_finish = stream and _is_adks(model)
             return whole(responses, attempt, hold_text=self._hold_text or not stream, must_finish=must_finish)
 
-        plan = Plan("model", self._policy, [self._target(model) for model in self._models], streaming=stream)
+        targets = [self._target(model) for model in self._models]
+        plan = Plan("model", self._policy, targets, streaming=stream, store=self._store)
         call = Call(plan, replace(self._hooks, classify=_lacks_credentials, inspect=failure_in, usage=usage_in))
         async with aclosing(call.astream(send)) as responses:
             async for response in responses:
@@ -112,7 +117,7 @@ class ResilientLlm(BaseLlm):
             llm_request.model = request.model
             return connection
 
-        plan = Plan("connect", self._policy, [self._target(model) for model in models])
+        plan = Plan("connect", self._policy, [self._target(model) for model in models], store=self._store)
         async with AsyncExitStack() as stack:
             yield await Call(plan, replace(self._hooks, on_failure=None)).arun(send)
 

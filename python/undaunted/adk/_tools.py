@@ -58,7 +58,7 @@ def resilient_tools(
         deduplicated: Writes whose receiver drops repeats of their key.
         key: For a write's name, a function from its arguments to its key.
         verify: For a write's name, a function of its arguments that says whether it happened.
-        store: Where writes are recorded: a file or a Redis URL.
+        store: Where writes are recorded: a file or a Redis URL. Redis also shares the gates among processes.
         unknown_hold: How long an unknown outcome holds back the model's repeats.
     """
     if isinstance(tools, BaseTool | BaseToolset) or callable(tools):

@@ -61,7 +61,7 @@ class ResilienceMiddleware(Middleware):
         deduplicated: Writes whose receiver drops repeats of their key.
         key: For a write's name, a function from its arguments to its key.
         verify: For a write's name, a function of its arguments that says whether it happened.
-        store: Where writes are recorded: a file or a Redis URL.
+        store: Where writes are recorded: a file or a Redis URL. Redis also shares the gates among processes.
         unknown_hold: How long an unknown outcome holds back the model's repeats.
         prices: For a model's name, the prices from which reports work out a cost.
     """
@@ -114,6 +114,7 @@ class ResilienceMiddleware(Middleware):
             compactor=drop_oldest if compact is True else compact or None,
             hold=hold,
             prices=prices or {},
+            store=store,
         )
         chosen = options.tool_policy(policy, settings, tool_policy)
         self._tool_rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)

@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage
 from undaunted import GIVE_UP, ErrorMessage, Failure, Policy, Prices, Usage, classify
 from undaunted._driver import Attempt, Hooks, Plan
 from undaunted._failure import classify_code
+from undaunted._stores import Location
 from undaunted.langchain import _models
 from undaunted.langchain._base import Request, Response, reply_in
 from undaunted.langchain._call import CoveredCall
@@ -29,6 +30,7 @@ class ModelRules:
     compactor: Compactor | None
     hold: Hold
     prices: Mapping[str, Prices]
+    store: Location | None
 
 
 class ModelCall(CoveredCall[Request, Response]):
@@ -37,7 +39,7 @@ class ModelCall(CoveredCall[Request, Response]):
         self._rules = rules
         targets = [_models.target(model, rules.prices) for model in (request.model, *rules.fallbacks)]
         self._name = targets[0].name
-        plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model))
+        plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model), store=rules.store)
 
         def on_failure(error: Exception) -> Any:
             return GIVE_UP if hooks.on_failure is None or awaits_fallback(error) else hooks.on_failure(error)
