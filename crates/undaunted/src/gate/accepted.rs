@@ -34,6 +34,7 @@ impl Round {
 }
 
 impl Accepted {
+    #[inline]
     pub(super) fn on_send(&mut self, now: Instant) {
         self.began.get_or_insert(now);
         self.current.sent = self.current.sent.saturating_add(1);

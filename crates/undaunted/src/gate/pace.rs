@@ -58,15 +58,16 @@ impl Pace {
         self.limited.map(|limited| limited.resume).filter(|until| *until > now)
     }
 
+    #[inline]
     fn limited(&self, now: Instant) -> Option<Limited> {
         // To forget a pace that is still holding callers back would let them all go at once.
-        let holding = self.next_send.is_some_and(|due| now < after(due, SAVED_UP / 2));
-        self.limited.filter(|limited| holding || now < limited.resume + FORGET_AFTER)
+        let holding = || self.next_send.is_some_and(|due| now < after(due, SAVED_UP / 2));
+        self.limited.filter(|limited| holding() || now < limited.resume + FORGET_AFTER)
     }
 
     #[inline]
     pub(super) fn is_limited(&self, now: Instant) -> bool {
-        self.limited.is_some() && self.limited(now).is_some()
+        self.limited(now).is_some()
     }
 
     /// Sends a second, if the target has refused any lately.

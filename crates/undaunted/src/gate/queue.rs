@@ -33,10 +33,12 @@ impl Ticket {
 }
 
 impl Queue {
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.line.len() + self.resting.len()
     }
 
+    #[inline]
     pub(super) fn line_len(&self) -> usize {
         self.line.len()
     }
@@ -47,6 +49,7 @@ impl Queue {
     }
 
     /// Marks the arrival of a caller, unless it has been here before.
+    #[inline]
     pub(super) fn number(&mut self, ticket: &mut Ticket) -> u64 {
         *ticket.number.get_or_insert_with(|| {
             self.tickets_given += 1;

@@ -27,6 +27,7 @@ impl Release {
     }
 
     /// Sends a second, while a release lasts.
+    #[inline]
     pub(super) fn rate(&mut self, now: Instant, waiters: usize) -> Option<f64> {
         let first_rate = self.first_rate?;
         let elapsed = now.saturating_duration_since(*self.began.get_or_insert(now));

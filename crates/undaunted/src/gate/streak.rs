@@ -36,12 +36,14 @@ impl Default for Streak {
 
 impl Streak {
     /// Returns the attempt's number.
+    #[inline]
     pub(super) fn on_send(&mut self) -> u64 {
         self.sent += 1;
         self.mark(self.sent - 1, Mark::Fine);
         self.sent - 1
     }
 
+    #[inline]
     pub(super) fn on_success(&mut self) {
         self.arrived_in_a_row = 0;
     }
@@ -75,11 +77,13 @@ impl Streak {
         marks.filter(|mark| *mark != Mark::Void).map(|mark| mark == Mark::Failed)
     }
 
+    #[inline]
     fn oldest(&self) -> u64 {
         self.sent.saturating_sub(REMEMBERED)
     }
 
     /// Returns whether the attempt is still remembered.
+    #[inline]
     fn mark(&mut self, number: u64, mark: Mark) -> bool {
         let remembered = number >= self.oldest();
         if remembered {

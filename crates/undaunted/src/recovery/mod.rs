@@ -30,6 +30,7 @@ mod judge;
 mod opening;
 mod plan;
 mod report;
+mod running;
 mod standing;
 mod step;
 pub(crate) mod write;
@@ -44,10 +45,9 @@ use fastrand::Rng;
 use crate::failure::Failure;
 use crate::gate::{Permit, Seat};
 use crate::time::after;
-use crate::usage::Usage;
 use choose::Choice;
 pub use effect::Effect;
-use history::{History, Started};
+use history::History;
 pub(crate) use opening::Opening;
 pub use plan::{Plan, Target};
 pub use report::{AttemptReport, GaveUp, Outcome, Report};
@@ -256,56 +256,6 @@ impl Recovery {
         };
         tracing::info!(operation = &*retry.operation, kind = retry.failure.kind.as_str(), "{retry}");
         Step::Retrying(retry)
-    }
-
-    fn start(&mut self, target: usize, permit: Permit, wait: Duration) -> Step {
-        let now = self.now;
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(now));
-        let number = self.attempt_count().saturating_add(1);
-        self.history.latest = Some(Started { number, target, wait, at: now });
-        self.furthest = self.furthest.max(target);
-        self.phase = Phase::Running { permit };
-        Step::Attempt(Attempt::new(&self.plan, target, number, now, left))
-    }
-
-    /// The running attempt succeeded.
-    pub fn handle_success(&mut self, now: Instant) {
-        let Some((attempt, mut permit)) = self.end_attempt(now) else { return };
-        if let Some(gate) = &self.plan.targets[attempt.target].gate {
-            gate.on_success(&mut permit);
-        }
-        self.phase = Phase::Finished(Outcome::Success, None);
-    }
-
-    /// The running attempt has streamed its first content, which shows the gate that the target is up.
-    pub fn handle_content(&mut self) {
-        if let (Phase::Running { permit }, Some(attempt)) = (&mut self.phase, self.history.latest)
-            && let Some(gate) = &self.plan.targets[attempt.target].gate
-        {
-            gate.on_content(permit);
-        }
-    }
-
-    /// Part of the running attempt's answer has reached the caller, so it will be the last.
-    pub fn commit(&mut self) {
-        self.committed = true;
-    }
-
-    /// Adds tokens that the latest attempt used, whether or not it failed.
-    pub fn handle_usage(&mut self, usage: Usage) {
-        let history = &mut self.history;
-        *history.usage.get_or_insert_default() += usage;
-        if let Some(prices) = history.latest.and_then(|latest| self.plan.targets[latest.target].prices) {
-            *history.cost.get_or_insert_default() += prices.cost(usage);
-        }
-    }
-
-    fn end_attempt(&mut self, now: Instant) -> Option<(Started, Permit)> {
-        let Phase::Running { permit } = &mut self.phase else { return None };
-        let ended = (self.history.latest?, mem::take(permit));
-        self.now = now;
-        self.phase = Phase::Choosing { since: Some(now), announce: false };
-        Some(ended)
     }
 
     fn renew_limits(&mut self, now: Instant) {

@@ -82,6 +82,7 @@ impl Attempt {
     }
 
     /// How long it may take: the policy's `timeout`, or what is left before the `deadline`.
+    #[inline]
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
