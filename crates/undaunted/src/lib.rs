@@ -32,6 +32,7 @@ mod millis;
 pub mod policy;
 pub mod recovery;
 pub mod store;
+mod sync;
 mod time;
 #[cfg(feature = "toolbox")]
 pub mod toolbox;

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Dialect;
-use super::history::{self, Budget, Entry, Role};
+use super::history::{self, Entry, Role};
 use super::json::Field;
+use super::{Budget, Dialect};
 
 const BYTES_PER_TOKEN: u64 = 4;
 /// What an image or file costs, roughly. The length of its Base64 says little about that.

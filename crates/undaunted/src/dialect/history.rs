@@ -4,7 +4,8 @@
 //! latest turn stay, and a tool call is never parted from its result.
 //!
 //! ```
-//! use undaunted::dialect::history::{Budget, Entry, Role, keep};
+//! use undaunted::dialect::Budget;
+//! use undaunted::dialect::history::{Entry, Role, keep};
 //!
 //! let step = |id: &str| {
 //!     [Entry::new(Role::Assistant, 10).with_calls([id]), Entry::new(Role::Tool, 90).with_results([id])]
@@ -19,15 +20,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// How far to shorten a history.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Budget {
-    /// The target refused it as too long, by an amount that is not known: aim for half.
-    Overflow,
-    /// Aim for this many tokens at most.
-    Tokens(u64),
-}
+use super::Budget;
 
 /// Whose message it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +67,7 @@ impl Entry {
 
     /// Sets whether it must be kept, with the rest of its turn, however old it is.
     #[must_use]
-    pub fn with_pinned(self, pinned: bool) -> Self {
+    pub(super) fn with_pinned(self, pinned: bool) -> Self {
         Self { pinned, ..self }
     }
 }

@@ -33,15 +33,25 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use compact::estimate_tokens;
-pub use history::Budget;
 pub use json_rpc::classify_json_rpc;
 pub use response::{Reading, classify, classify_http, read};
 pub use rules::{classify_code, classify_error};
 pub use stream::{Event, StreamReader};
 
+/// How far to shorten a history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Budget {
+    /// The target refused it as too long, by an amount that is not known: aim for half.
+    Overflow,
+    /// Aim for this many tokens at most.
+    Tokens(u64),
+}
+
 /// The wire format of a model API.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Dialect {
     /// OpenAI's Chat Completions and Responses, and the many servers that imitate them.
     OpenAi,

@@ -12,6 +12,7 @@ const MAX_CHOICES: u64 = 1024;
 
 /// What one event of a stream means to whoever relays it.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Event {
     /// A ping, which may be dropped and shows no progress.
     KeepAlive,

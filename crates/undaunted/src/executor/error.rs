@@ -3,7 +3,8 @@
 use std::error::Error as StdError;
 use std::fmt;
 
-use crate::failure::{Failure, Kind};
+use super::for_model::{already_done, message};
+use crate::failure::Failure;
 use crate::ledger::{Receipt, Refusal};
 use crate::recovery::{Outcome, Report};
 
@@ -85,70 +86,7 @@ impl<E> Error<E> {
         E: fmt::Display,
     {
         let cause = self.cause().map(ToString::to_string);
-        ledger_message(self.report(), self.refusal(), self.receipt(), cause.as_deref())
-            .unwrap_or_else(|| self.report().for_model(cause.as_deref()))
-    }
-}
-
-/// What a model is told when the ledger has had the last word.
-pub(super) fn ledger_message(
-    report: &Report,
-    refusal: Option<&Refusal>,
-    receipt: Option<&Receipt>,
-    cause: Option<&str>,
-) -> Option<String> {
-    match (refusal, cause.map(excerpt).or_else(|| report.failures().last().map(ToString::to_string))) {
-        (Some(refusal), Some(cause)) => Some(format!("Error: {refusal}. The attempt ended with: {cause}")),
-        (Some(refusal), None) => Some(format!("Error: {refusal}.")),
-        (None, _) => receipt.map(|receipt| already_done(&report.operation, receipt)),
-    }
-}
-
-fn already_done(operation: &str, receipt: &Receipt) -> String {
-    match receipt.result().filter(|_| receipt.is_error()) {
-        Some(error) => format!("Error: `{operation}` has already run, and was not sent again: {}", excerpt(error)),
-        None if receipt.is_error() => {
-            format!("Error: `{operation}` has already run and failed, and was not sent again.")
-        }
-        None => format!("`{operation}` has already taken effect, and was not sent again. Its result is not available."),
-    }
-}
-
-fn excerpt(cause: &str) -> String {
-    const LONGEST: usize = 1000;
-    cause[..cause.floor_char_boundary(LONGEST)].to_owned()
-}
-
-impl Report {
-    /// A short message for a model about this failed call, with the text of its original error.
-    pub fn for_model(&self, cause: Option<&str>) -> String {
-        let failure = self.leading_attempt().and_then(|attempt| attempt.failure.as_ref());
-        let cause = match (cause, failure) {
-            (Some(cause), _) => excerpt(cause),
-            (None, Some(failure)) => failure.to_string(),
-            (None, None) => self.gave_up.map_or_else(|| "it was cancelled".to_owned(), |why| why.to_string()),
-        };
-        let (operation, cause) = (&self.operation, cause.trim_end_matches(['.', '\n']));
-        if self.outcome == Outcome::Unknown {
-            return format!(
-                "Error: outcome unknown for `{operation}` ({cause}). It may have taken effect, so do not repeat it. \
-                 Check whether it happened, or ask the user."
-            );
-        }
-        let next = match failure.map(|failure| failure.kind) {
-            Some(Kind::InvalidRequest | Kind::NotFound | Kind::ContextTooLong | Kind::Conflict) => {
-                "The same arguments will fail again; correct them or do something else."
-            }
-            Some(kind) if !kind.is_outage() && kind != Kind::RateLimited => {
-                "Calling it again will not help; do something else or tell the user."
-            }
-            _ => "It is unavailable for now; carry on without it, or come back to it later.",
-        };
-        let count = self.attempt_count();
-        format!(
-            "Error: `{operation}` failed after {count} attempt{}: {cause}. {next}",
-            if count == 1 { "" } else { "s" }
-        )
+        message(self.report(), self.refusal(), self.receipt(), cause.as_deref())
     }
 }
 
@@ -167,30 +105,3 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
 // No `source`: it would need `E: Error`, which boxed errors and `anyhow`'s are not, and then `?`
 // would not work for them. `cause` gives the original with its own type.
 impl<E: fmt::Debug + fmt::Display> StdError for Error<E> {}
-
-/// An error whose source chain can be read: any [`std::error::Error`], or a box of one such as
-/// `Box<dyn Error>` or `anyhow::Error`.
-///
-/// `Shape` only tells those cases apart, and is always inferred.
-pub trait AsError<Shape> {
-    /// The start of the chain.
-    fn as_error(&self) -> &(dyn StdError + 'static);
-}
-
-impl<E: StdError + 'static> AsError<()> for E {
-    fn as_error(&self) -> &(dyn StdError + 'static) {
-        self
-    }
-}
-
-impl<E: AsRef<dyn StdError + Send + Sync>> AsError<Box<dyn StdError + Send + Sync>> for E {
-    fn as_error(&self) -> &(dyn StdError + 'static) {
-        self.as_ref()
-    }
-}
-
-impl AsError<Box<dyn StdError>> for Box<dyn StdError> {
-    fn as_error(&self) -> &(dyn StdError + 'static) {
-        self.as_ref()
-    }
-}

@@ -21,11 +21,13 @@
 //! # }
 //! ```
 
+mod as_error;
 mod call;
 mod clerk;
 mod clock;
 mod drive;
 mod error;
+mod for_model;
 mod hooks;
 mod write;
 
@@ -38,9 +40,10 @@ use crate::ledger::Write;
 use crate::policy::Policy;
 use crate::recovery::{Attempt, Plan, Report, Target};
 use crate::store::Store;
+pub use as_error::AsError;
 pub use call::Call;
 pub use clerk::{Clerk, Late};
-pub use error::{AsError, Error};
+pub use error::Error;
 pub use hooks::Decision;
 pub use write::{Verdict, WriteCall};
 

@@ -1,7 +1,5 @@
 //! Reads a failure out of a Rust error and its sources.
 
-mod status;
-
 use std::error::Error;
 use std::io::{self, ErrorKind};
 

@@ -5,6 +5,7 @@
 
 mod chain;
 mod kind;
+mod status;
 
 use std::borrow::Cow;
 use std::fmt;

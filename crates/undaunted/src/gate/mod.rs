@@ -19,13 +19,14 @@ mod state;
 mod streak;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::policy::{Span, Values};
+use crate::sync::lock;
 pub(crate) use ask::{Answer, Ask, Health, Hold, Permit, Seat};
 pub use registry::Gates;
 use state::{News, State};
@@ -107,7 +108,7 @@ impl Gate {
 
     #[inline]
     pub(crate) fn enter_if_clear(&self, now: Instant, limits: &Values, permit: &mut Permit) -> bool {
-        self.lock().enter_if_clear(now, limits, permit)
+        lock(&self.0.state).enter_if_clear(now, limits, permit)
     }
 
     pub(crate) fn ask(&self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
@@ -157,13 +158,8 @@ impl Gate {
     }
 
     #[inline]
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    #[inline]
     fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
-        let mut state = self.lock();
+        let mut state = lock(&self.0.state);
         let result = change(&mut state);
         if state.has_news() {
             let news = state.news;
@@ -175,7 +171,7 @@ impl Gate {
 
     /// A change that came from the fleet, which therefore need not be told of it.
     fn hear(&self, change: impl FnOnce(&mut State)) {
-        let mut state = self.lock();
+        let mut state = lock(&self.0.state);
         change(&mut state);
         self.spread(state);
     }

@@ -1,10 +1,11 @@
 //! Gates by name, for fronts that meet their targets as they go.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::{Courier, Gate, GateStatus};
+use crate::sync::lock;
 
 /// Past this many, the gates that were least lately asked for are forgotten, unless they are in use.
 const MOST_GATES: usize = 4096;
@@ -41,7 +42,7 @@ impl Gates {
 
     /// The gate of this name. Names are logged, so keep keys out of them.
     pub fn get(&self, name: &str) -> Gate {
-        let mut registry = self.lock();
+        let mut registry = lock(&self.0);
         registry.look_ups += 1;
         let look_ups = registry.look_ups;
         if let Some((gate, used)) = registry.gates.get_mut(name) {
@@ -64,11 +65,7 @@ impl Gates {
     }
 
     pub(crate) fn all(&self) -> Vec<Gate> {
-        self.lock().gates.values().map(|(gate, _)| gate.clone()).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Registry> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0).gates.values().map(|(gate, _)| gate.clone()).collect()
     }
 }
 

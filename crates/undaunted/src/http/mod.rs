@@ -17,7 +17,7 @@ mod status;
 
 use std::error::Error as StdError;
 use std::future::Future;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -27,6 +27,7 @@ use crate::dialect::classify_http;
 use crate::failure::Delivery;
 use crate::gate::Gates;
 use crate::recovery::{Attempt, Effect, Plan, Report, Target};
+use crate::sync::lock;
 use crate::{Error, Executor, Policy};
 pub use body::ReadAhead;
 #[cfg(feature = "tower")]
@@ -116,7 +117,7 @@ where
     F: Future<Output = Result<Response<B>, BoxError>>,
 {
     let refusal = Mutex::new(None);
-    let keep = &|response| std::mem::replace(&mut *refusal.lock().unwrap_or_else(PoisonError::into_inner), response);
+    let keep = &|response| std::mem::replace(&mut *lock(&refusal), response);
     let mut report: Option<Report> = None;
     let executor = Executor::from(plan);
     let call = executor.call().on_report(|finished| report = Some(finished.clone())).run(|attempt| {

@@ -170,11 +170,16 @@ impl Policy {
         self.0.preset.curve_with(&self.settings().backoff_for(Some(kind)))
     }
 
+    /// Whether the user has left the backoff for this kind to the preset.
+    pub(crate) fn has_preset_backoff(&self, kind: Kind) -> bool {
+        self.settings().backoff_for(Some(kind)) == KindSettings::new()
+    }
+
     /// Whether the first failure of this kind is retried at once. Any backoff setting turns that off.
     pub(crate) fn retries_at_once(&self, kind: Kind) -> bool {
         self.values().quick_first_retry
             && matches!(kind, Kind::Network | Kind::Timeout)
-            && self.settings().backoff_for(Some(kind)) == KindSettings::new()
+            && self.has_preset_backoff(kind)
     }
 
     pub(crate) fn action(&self, failure: &Failure) -> Action {

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use super::backoff::Curve;
-use super::{Backoff, Jitter, KindSettings, Limit, Policy, Settings, WhenOpen};
-use crate::failure::Kind;
+use super::{Backoff, Jitter, KindSettings, Limit, Settings, WhenOpen};
 
 const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -82,13 +81,6 @@ pub(super) const MODEL: Values = Values {
     switch_after: Some(seconds(2)),
     ..TOOL
 };
-
-impl Policy {
-    /// Whether the user has left the backoff for this kind to the preset.
-    pub(crate) fn has_preset_backoff(&self, kind: Kind) -> bool {
-        self.settings().backoff_for(Some(kind)) == KindSettings::new()
-    }
-}
 
 impl Values {
     pub(crate) fn max_delay(&self) -> Duration {

@@ -125,6 +125,11 @@ impl Report {
         self.attempts.last().map_or(0, |attempt| attempt.number)
     }
 
+    pub(crate) fn attempts_in_words(&self) -> String {
+        let count = self.attempt_count();
+        format!("{count} attempt{}", if count == 1 { "" } else { "s" })
+    }
+
     /// The failure of each attempt that had one.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.attempts.iter().filter_map(|attempt| attempt.failure.as_ref())
@@ -138,8 +143,6 @@ impl Report {
 
     /// One line on how the call ended, and what to do about it.
     pub fn summary(&self) -> String {
-        let count = self.attempt_count();
-        let attempts = format!("{count} attempt{}", if count == 1 { "" } else { "s" });
         let (operation, latency) = (&self.operation, Span::rounded(self.latency));
         let mut line = match (self.outcome, &self.target) {
             (Outcome::Success, Some(target)) if target != operation => format!("{operation} succeeded at {target}"),
@@ -148,7 +151,7 @@ impl Report {
             (Outcome::Unknown, _) => format!("{operation}: outcome unknown"),
             (Outcome::Cancelled, _) => format!("{operation} was cancelled"),
         };
-        line += &format!(" after {attempts} in {latency}");
+        line += &format!(" after {} in {latency}", self.attempts_in_words());
         let leading = self.leading_attempt().and_then(|attempt| Some((&attempt.target, attempt.failure.as_ref()?)));
         match leading {
             Some((target, failure)) if target != operation => line += &format!(": {failure} at {target}"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::backend::{Backend, Change, Durability, Edit, Entry, Fault, system_time};
-use super::lock;
+use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<HashMap<String, Entry>>);

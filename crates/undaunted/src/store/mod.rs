@@ -19,7 +19,7 @@ mod workers;
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use self::backend::Durability;
 pub use self::error::StoreError;
@@ -30,6 +30,7 @@ use crate::gate::Gates;
 use crate::ledger::presence::Witness;
 use crate::ledger::record::{Record, State};
 use crate::ledger::{Resolution, UnknownWrite, endings};
+use crate::sync::lock;
 
 /// A handle to a ledger. Clones share it, and it may be used on both sides of a `fork`.
 ///
@@ -112,7 +113,7 @@ impl Store {
     }
 
     /// How a write that was unknown has been settled since, by a person or by its late result.
-    pub fn resolution(&self, write: &UnknownWrite) -> Result<Option<Resolution>, StoreError> {
+    fn resolution(&self, write: &UnknownWrite) -> Result<Option<Resolution>, StoreError> {
         self.session().update(&write.slot, Durability::Lax, |records, _| {
             match &records.iter().find(|record| record.id == write.id)?.state {
                 State::Done(receipt) => Some(Resolution::Happened(receipt.clone())),
@@ -191,9 +192,4 @@ impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Store({self})")
     }
-}
-
-/// Nothing here is left half changed by a panic, so a poisoned lock is as good as any.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

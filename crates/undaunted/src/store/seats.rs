@@ -7,9 +7,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use super::lock;
 use super::session::Session;
 use crate::ledger::presence::HEARTBEAT;
+use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Seats(Mutex<Occupancy>);

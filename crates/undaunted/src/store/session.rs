@@ -3,15 +3,16 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock};
 
+use super::StoreError;
 use super::backend::{Backend, Change, Durability, Entry, Fault, SWEEP_BATCH};
 use super::location::Location;
 use super::seats::Seats;
 use super::workers::Workers;
-use super::{StoreError, lock};
 use crate::gate::Gates;
 use crate::ledger::presence::Witness;
 use crate::ledger::record::Record;
 use crate::ledger::retention;
+use crate::sync::lock;
 
 pub(super) struct Session {
     pub(super) location: Location,

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use super::backend::Durability;
 use super::seats::Seat;
-use super::{Store, StoreError, lock};
+use super::{Store, StoreError};
 use crate::ledger::record::{Millis, Record, State};
 use crate::ledger::rules::{self, Claimant, Ruling};
 use crate::ledger::{Ending, Receipt, Refusal, UnknownWrite, Write, endings};
+use crate::sync::lock;
 
 /// Stands for a caller. Until it leaves, the result of a write that it started is meant for it alone.
 pub(crate) struct Ticket {

@@ -5,10 +5,10 @@
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::Duration;
 
-use super::lock;
+use crate::sync::{lock, wait_while};
 
 const MAX_IDLE: Duration = Duration::from_secs(2);
 
@@ -83,8 +83,7 @@ impl Lane {
     fn next_job(&self) -> Option<Job> {
         let mut queue = lock(&self.queue);
         queue.is_working = false;
-        let waited = self.arrival.wait_timeout_while(queue, MAX_IDLE, |queue| queue.jobs.is_empty());
-        let (mut queue, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut queue = wait_while(&self.arrival, queue, MAX_IDLE, |queue| queue.jobs.is_empty());
         let job = queue.jobs.pop_front();
         (queue.has_thread, queue.is_working) = (job.is_some(), job.is_some());
         job

@@ -33,3 +33,15 @@ fn threads_wake_each_other_at_a_gate() {
         }
     });
 }
+
+#[test]
+fn a_blocking_call_sends_the_repaired_request() {
+    let (executor, mut sizes) = (tool(plain(), &["A"]), Vec::new());
+    let halving = executor.call().repair(|size: &mut u32, _| std::mem::replace(size, *size / 2) > 0);
+    let sent = halving.run_blocking_with(40, |_, size| {
+        sizes.push(*size);
+        status(if *size > 10 { 400 } else { 200 })
+    });
+    assert!(sent.is_ok());
+    assert_eq!(sizes, [40, 20, 10]);
+}

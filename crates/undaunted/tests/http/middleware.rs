@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
+use undaunted::gate::Gates;
 use undaunted::http::{BoxError, Repeat, Resilience, StatusError, error_for_status};
 use undaunted::{Error, Failure, Kind, Outcome, Report};
 
@@ -67,6 +68,15 @@ async fn without_redirects_a_write_that_cannot_connect_fails_with_reqwests_own_e
     let direct = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
     let client = ClientBuilder::new(direct).with(Resilience::new(quick()).without_redirects()).build();
     assert!(client.post(url).send().await.unwrap_err().is_connect());
+}
+
+#[tokio::test]
+async fn clients_with_the_same_gates_obey_each_others_pauses() {
+    let (server, gates) = (Server::start(&[&reply(429, "retry-after: 300\r\n", "")]).await, Gates::new());
+    let [first, second] = [(); 2].map(|()| client(Resilience::new(quick()).with_gates(gates.clone())));
+    assert_eq!(first.get(&server.url).send().await.unwrap().status(), 429);
+    assert!(second.get(&server.url).send().await.unwrap_err().is_middleware());
+    assert_eq!(server.bodies().len(), 1);
 }
 
 #[tokio::test]

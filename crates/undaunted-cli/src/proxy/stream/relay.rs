@@ -109,7 +109,6 @@ impl Relay {
                 Event::KeepAlive => {}
                 Event::Framing if !self.has_data => (self.has_data, self.first_data) = (true, Some(data)),
                 Event::Framing => {}
-                Event::Content | Event::ToolCallsWhole => self.note_content(self.hold != Hold::Everything),
                 Event::ToolCallPart => self.note_content(self.hold == Hold::Opening),
                 Event::Finished => {
                     self.note_content(true);
@@ -117,6 +116,8 @@ impl Relay {
                 }
                 Event::Error(failure) if failure.is(Circumstance::BadSample) => self.is_answered = true,
                 Event::Error(failure) => return Err(Break::Failed(failure, Some(data))),
+                // Content, which may follow tool calls that are whole.
+                _ => self.note_content(self.hold != Hold::Everything),
             }
         }
         self.framed += length;

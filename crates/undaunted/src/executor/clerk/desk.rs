@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use crate::ledger::{Ending, Refusal, Write};
 use crate::recovery::write::{Duty, Reply};
 use crate::store::ticket::{Claim, Lease, Ticket};
-use crate::store::{Store, StoreError, lock};
+use crate::store::{Store, StoreError};
+use crate::sync::lock;
 
 /// Behind a stuck store, each call in the queue would otherwise wait out a timeout of its own in turn.
 const MAX_QUEUED: Duration = Duration::from_secs(8);

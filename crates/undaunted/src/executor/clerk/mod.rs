@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use self::desk::Desk;
 pub use self::late::Late;
 use super::clock::{Clock, Machine, Tokio};
-use super::error::ledger_message;
+use super::for_model::message;
 use crate::failure::Failure;
 use crate::ledger::{Ending, Receipt, Refusal, Resolution, Write};
 use crate::recovery::write::{Next, WriteRecovery};
@@ -188,8 +188,7 @@ impl Clerk {
 
     /// A short message for a model about a call that has no result to give it, as [`Report::for_model`].
     pub fn for_model(&self, cause: Option<&str>) -> String {
-        let report = self.report();
-        ledger_message(&report, self.refusal(), self.replay(), cause).unwrap_or_else(|| report.for_model(cause))
+        message(&self.report(), self.refusal(), self.replay(), cause)
     }
 
     /// Ends the call because its caller has left. Dropping it does the same, without a report.
@@ -213,7 +212,7 @@ impl Clerk {
 
     /// Reopens a call whose outcome is unknown, to wait at most `patience` for a person to resolve
     /// the write or for its late result. It then gets the result, or runs. Returns whether it could.
-    pub fn await_resolution(&mut self, now: Instant, patience: Duration) -> bool {
+    pub(super) fn await_resolution(&mut self, now: Instant, patience: Duration) -> bool {
         matches!(self.refusal(), Some(Refusal::Unknown { .. } | Refusal::StillRunning))
             && self.resume(now, Some(patience))
     }

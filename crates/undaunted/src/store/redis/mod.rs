@@ -10,8 +10,8 @@ use redis::{Commands, Connection, RedisResult, Script};
 
 pub(crate) use self::server::Server;
 use super::backend::{Backend, Change, Durability, Edit, Fault, newer_format};
-use super::lock;
 use crate::ledger::record::Millis;
+use crate::sync::lock;
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "undaunted:{ledger}:format";

@@ -11,8 +11,8 @@ use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
 use super::create_private_directory;
 use crate::store::backend::{Durability, Fault};
-use crate::store::lock;
 use crate::store::per_process::PerProcess;
+use crate::sync::lock;
 
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::create_private_directory;
-use crate::store::lock;
+use crate::sync::lock;
 
 /// A file younger than this may be one that its process is just about to lock.
 const GRACE: Duration = Duration::from_secs(60);

@@ -1,10 +1,10 @@
 //! The gates that are due an exchange with Redis.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::store::lock;
+use crate::sync::{lock, wait_while};
 
 #[derive(Default)]
 pub(super) struct Agenda {
@@ -46,8 +46,7 @@ impl Agenda {
         let items = lock(&self.items);
         let soonest = items.later.values().min().map(|at| at.saturating_duration_since(Instant::now()));
         let is_idle = |items: &mut Items| items.now.names.is_empty() && !items.now.everything;
-        let waited = self.added.wait_timeout_while(items, soonest.unwrap_or(patience).min(patience), is_idle);
-        let (mut items, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut items = wait_while(&self.added, items, soonest.unwrap_or(patience).min(patience), is_idle);
         let (mut work, now) = (std::mem::take(&mut items.now), Instant::now());
         work.names.extend(items.later.extract_if(|_, at| *at <= now).map(|(name, _)| name));
         work

@@ -1,6 +1,6 @@
 //! What an HTTP status means when nothing else is known.
 
-use crate::failure::{Action, Delivery, Failure, Kind};
+use super::{Action, Delivery, Failure, Kind};
 
 impl Failure {
     /// Classifies a bare HTTP status; `None` below 400.
