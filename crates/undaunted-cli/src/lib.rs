@@ -8,8 +8,11 @@ mod http_client;
 mod logging;
 mod mcp;
 mod proxy;
+mod recent;
 mod simulate;
 mod status;
+mod sync;
+mod text;
 
 use std::ffi::OsString;
 

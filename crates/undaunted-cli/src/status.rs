@@ -9,6 +9,8 @@ use undaunted::ledger::UnknownWrite;
 use undaunted::policy::Span;
 use undaunted::store::{Store, StoreError};
 
+use crate::text::printable;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Status {
     gates: Vec<NamedGate>,
@@ -103,9 +105,4 @@ impl fmt::Display for Ledger {
         let command = printable(&self.resolve);
         write!(f, "Check with the receiver, then run one of:\n  {command} --happened\n  {command} --not-happened")
     }
-}
-
-/// A model or a server chose these words, and must not get to drive the terminal with them.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

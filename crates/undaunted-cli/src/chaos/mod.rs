@@ -10,7 +10,7 @@ mod server;
 mod tests;
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -21,6 +21,7 @@ use http_body_util::Full;
 use tokio::time::Instant;
 
 use crate::http_client::{Body, HttpClient, HttpError};
+use crate::sync::lock;
 pub(crate) use fault::{Fault, Mix};
 pub(crate) use server::FaultyServer;
 
@@ -85,7 +86,7 @@ impl Chaos {
 
     /// Gives these faults to the next requests, ahead of the mix.
     pub(crate) fn queue(&self, faults: impl IntoIterator<Item = Fault>) {
-        self.state().queued.extend(faults);
+        lock(&self.0).queued.extend(faults);
     }
 
     async fn around(
@@ -110,14 +111,14 @@ impl Chaos {
                 Err(HttpError::broken("chaos: the connection hung, then dropped"))
             }
             Some(Fault::Cut) => {
-                let pieces = self.state().random.usize(1..=cut::MOST_PIECES);
+                let pieces = lock(&self.0).random.usize(1..=cut::MOST_PIECES);
                 Ok(exchange.await?.map(|body| Body::made(cut::Cut::new(body, pieces))))
             }
         }
     }
 
     fn draw(&self, victim: Victim) -> Option<Fault> {
-        let state = &mut *self.state();
+        let state = &mut *lock(&self.0);
         if state.outages.get(&victim).is_some_and(|(began, length)| began.elapsed() < *length) {
             return Some(Fault::Unavailable);
         }
@@ -126,10 +127,6 @@ impl Chaos {
             state.outages.insert(victim, (Instant::now(), length));
         }
         fault
-    }
-
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -5,7 +5,6 @@ mod schedule;
 use std::io::{self, Write};
 
 use comfy_table::{Table, presets};
-use miette::IntoDiagnostic;
 use serde::Serialize;
 use serde_json::Value;
 use undaunted::{Policy, Settings};
@@ -20,10 +19,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        match print(&self.config.load()?, &mut io::stdout().lock()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).into_diagnostic(),
-            _ => Ok(0),
-        }
+        super::exit_code(print(&self.config.load()?, &mut io::stdout().lock()).map(|()| 0))
     }
 }
 

@@ -1,8 +1,6 @@
 //! `undaunted demo`.
 
-use std::io::ErrorKind;
-
-use miette::{IntoDiagnostic, WrapErr};
+use miette::WrapErr;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -13,12 +11,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
-        match runtime.block_on(crate::demo::show(self.seed)) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(error).into_diagnostic().wrap_err("the demo could not run")
-            }
-            _ => Ok(0),
-        }
+        let shown = super::process::local_runtime()?.block_on(crate::demo::show(self.seed));
+        super::exit_code(shown.map(|()| 0)).wrap_err("the demo could not run")
     }
 }

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use miette::{Context, IntoDiagnostic};
+use miette::WrapErr;
 use serde_json::json;
 use undaunted::failure::Circumstance;
 use undaunted::{Action, Delivery, Failure, dialect};
@@ -34,11 +34,7 @@ impl Args {
             };
             if self.jsonl { explain_lines(input, &name) } else { explain_one(input) }
         });
-        match explained {
-            // The reader, such as `head`, has all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(0),
-            other => other.into_diagnostic().wrap_err_with(|| format!("cannot explain {name}")),
-        }
+        super::exit_code(explained).wrap_err_with(|| format!("cannot explain {name}"))
     }
 }
 

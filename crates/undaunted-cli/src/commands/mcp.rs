@@ -8,8 +8,8 @@ use miette::{IntoDiagnostic, WrapErr, ensure, miette};
 use tracing::level_filters::LevelFilter;
 use url::Url;
 
-use super::pending::StoreArg;
-use super::serve::Signals;
+use super::process::{self, Signals};
+use super::store::StoreArg;
 use crate::config::{ConfigArgs, Secret, base_url};
 use crate::mcp::{self, Endpoint, Pattern, Tools, Upstream};
 
@@ -72,7 +72,7 @@ impl Args {
         let tools = Tools::new(config, scope, store.gates()).into_diagnostic()?;
 
         // One thread, since a call is two reads and two writes, and a hand-over would cost more than all of them.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
+        let runtime = process::local_runtime()?;
         let outcome = runtime.block_on(async {
             let mut signals = Signals::new().into_diagnostic()?;
             mcp::wrap(upstream, tools, store.clone(), signals.next()).await

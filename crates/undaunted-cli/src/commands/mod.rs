@@ -5,13 +5,15 @@ mod demo;
 mod explain;
 mod mcp;
 mod pending;
+mod process;
 mod resolve;
 mod run;
 mod serve;
 mod simulate;
 mod status;
+mod store;
 
-use std::io::{ErrorKind, Write as _};
+use std::io::{self, ErrorKind, Write as _};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use miette::IntoDiagnostic;
@@ -73,10 +75,14 @@ impl Cli {
     }
 }
 
-/// Prints a command's result. A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> miette::Result<u8> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).into_diagnostic(),
-        _ => Ok(0),
+    exit_code(writeln!(io::stdout(), "{text}").map(|()| 0))
+}
+
+/// How a command that writes to standard output has ended. A reader that has seen enough, such as `head`, is no error.
+fn exit_code(written: io::Result<u8>) -> miette::Result<u8> {
+    match written {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(0),
+        other => other.into_diagnostic(),
     }
 }

@@ -3,8 +3,8 @@
 use miette::IntoDiagnostic;
 use undaunted::ledger::{Receipt, Resolution};
 
-use super::pending::StoreArg;
-use crate::status::printable;
+use super::store::StoreArg;
+use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("finding").required(true))]
@@ -29,7 +29,6 @@ impl Args {
             (Resolution::NotHappened, "did not happen. A repeat will run.")
         };
         let write = self.store.open_existing()?.resolve(&self.id, resolution).into_diagnostic()?;
-        println!("Recorded that `{}` {consequence}", printable(&write.operation));
-        Ok(0)
+        super::print(&format!("Recorded that `{}` {consequence}", printable(&write.operation)))
     }
 }

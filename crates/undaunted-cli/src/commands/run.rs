@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use super::pending::StoreArg;
+use super::store::StoreArg;
 use crate::chaos::ChaosArgs;
 use crate::config::{ConfigArgs, Server};
 use crate::http_client::HttpClient;
@@ -68,9 +68,7 @@ impl Args {
         let reports = self.reports.or(config.server.reports);
         config.server = Server { token: None, allowed_hosts: Vec::new(), reports, drain: DRAIN, ..config.server };
 
-        let workers = config.server.workers.map_or(1, usize::from);
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
-        let runtime = runtime.into_diagnostic()?;
+        let runtime = super::process::threaded_runtime(config.server.workers.map_or(1, usize::from))?;
         let tally = (!self.quiet).then(|| Arc::new(Tally::default()));
         let store = self.store.open()?;
         let options = Options {

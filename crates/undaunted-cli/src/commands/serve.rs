@@ -11,7 +11,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use super::pending::StoreArg;
+use super::process::{self, Signals};
+use super::store::StoreArg;
 use crate::chaos::ChaosArgs;
 use crate::config::{ConfigArgs, listen_address, needs_token};
 use crate::http_client::HttpClient;
@@ -58,18 +59,13 @@ impl Args {
             "listening on {address} needs a token, since anyone who reaches the proxy can use its keys",
         );
         let workers = self.workers.or(config.server.workers).or_else(|| std::thread::available_parallelism().ok());
-        let mut runtime = match workers.map_or(1, NonZeroUsize::get) {
-            1 => tokio::runtime::Builder::new_current_thread(),
-            workers => {
-                let mut runtime = tokio::runtime::Builder::new_multi_thread();
-                runtime.worker_threads(workers);
-                runtime
-            }
+        let runtime = match workers.map_or(1, NonZeroUsize::get) {
+            1 => process::local_runtime()?,
+            workers => process::threaded_runtime(workers)?,
         };
-        raise_descriptor_limit();
+        process::raise_descriptor_limit();
         let (store, chaos) = (self.store.open()?, self.chaos.injector());
         let options = Options { store: store.clone(), chaos, ..Options::new(config, HttpClient::from_env()) };
-        let runtime = runtime.enable_all().build().into_diagnostic()?;
         let served = runtime.block_on(serve(options, address));
         // A name look-up that is still blocked must not hold up the exit.
         runtime.shutdown_timeout(Duration::from_millis(500));
@@ -106,51 +102,4 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
-}
-
-/// A stream takes two descriptors, and the usual soft limit is 1,024.
-pub(super) fn raise_descriptor_limit() {
-    #[cfg(unix)]
-    {
-        use nix::sys::resource::{Resource, getrlimit, setrlimit};
-        let raised = getrlimit(Resource::RLIMIT_NOFILE)
-            .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(1 << 16)), hard));
-        if let Err(error) = raised {
-            tracing::debug!(%error, "cannot raise the limit on open files");
-        }
-    }
-}
-
-/// Ctrl-C and SIGTERM, caught from the moment that this is made.
-#[cfg(unix)]
-pub(super) struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    pub(super) fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    pub(super) async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-pub(super) struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    pub(super) fn new() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    pub(super) async fn next(&mut self) {
-        self.0.recv().await;
-    }
 }

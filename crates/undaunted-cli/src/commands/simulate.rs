@@ -1,6 +1,5 @@
 //! `undaunted simulate`.
 
-use std::io::{ErrorKind, Write, stdout};
 use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
@@ -50,10 +49,7 @@ impl Args {
         let comparisons = scenarios.map(|scenario| experiment.run(scenario)).collect::<Result<Vec<_>, _>>()?;
 
         let text = if self.json { self.json(route, &comparisons) } else { self.text(&config, &comparisons) };
-        match writeln!(stdout(), "{text}") {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(error).into_diagnostic(),
-            _ => {}
-        }
+        super::print(&text)?;
         if let Some(path) = &self.svg {
             let svg = chart::draw(&comparisons, seed).into_diagnostic()?;
             std::fs::write(path, svg).into_diagnostic().wrap_err(format!("cannot write {}", path.display()))?;

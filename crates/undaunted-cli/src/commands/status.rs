@@ -7,7 +7,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use miette::{IntoDiagnostic, WrapErr, ensure, miette};
 use url::Url;
 
-use super::pending::StoreArg;
+use super::store::StoreArg;
 use crate::http_client::HttpClient;
 use crate::status::Status;
 
@@ -65,7 +65,7 @@ fn ask(proxy: &Url) -> miette::Result<Status> {
             Limited::new(response.into_body(), LARGEST_ANSWER).collect().await.map_err(|error| miette!("{error}"))?;
         serde_json::from_slice(&body.to_bytes()).map_err(|_| miette!("its answer is not that of an Undaunted proxy"))
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
+    let runtime = super::process::local_runtime()?;
     runtime
         .block_on(async { tokio::time::timeout(PATIENCE, exchange).await })
         .map_err(|_| miette!("it did not answer in time"))?

@@ -92,7 +92,7 @@ impl Config {
         mcp.validate().map_err(|(key, cause)| source.error(&format!("mcp.{key}"), cause))?;
         let context = Context { source, environment, policy: &policy, flags };
         Ok(Self {
-            path: source.path(),
+            path: source.path.clone(),
             server: server.resolve(&context)?,
             routes: route::resolve_all(routes, &context)?,
             flags: flags.clone(),

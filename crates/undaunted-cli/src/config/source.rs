@@ -50,10 +50,6 @@ impl Source {
         }
     }
 
-    pub(super) fn path(&self) -> Option<PathBuf> {
-        self.path.clone()
-    }
-
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -13,6 +13,7 @@ use undaunted::{Failure, Kind, dialect};
 
 use crate::chaos::{Chaos, FaultyServer};
 use crate::http_client::HttpClient;
+use crate::sync::lock;
 
 /// The tools that the model asks for, one a turn, before it gives its answer.
 const ITINERARY: [&str; 3] = ["search_flights", "check_seats", "pay"];
@@ -65,7 +66,7 @@ impl Bank {
         let charges = Arc::new(Mutex::new(HashMap::new()));
         let books = charges.clone();
         let server = FaultyServer::start(chaos, Duration::from_millis(40), move |request| {
-            let mut books = books.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut books = lock(&books);
             if let Some(customer) = request["charge"].as_u64() {
                 *books.entry(customer).or_default() += 1;
             }
@@ -76,6 +77,6 @@ impl Bank {
     }
 
     pub(super) fn charges(&self, customer: u64) -> usize {
-        self.charges.lock().unwrap_or_else(PoisonError::into_inner).get(&customer).copied().unwrap_or(0)
+        lock(&self.charges).get(&customer).copied().unwrap_or(0)
     }
 }

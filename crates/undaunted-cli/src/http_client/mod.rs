@@ -9,7 +9,7 @@ mod error;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -21,6 +21,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
+use crate::sync::lock;
 pub(crate) use body::Body;
 use connect::{Connector, Protocols};
 pub(crate) use error::HttpError;
@@ -97,7 +98,7 @@ impl HttpClient {
     }
 
     fn tls_pool_with_room(&self) -> Arc<Pool> {
-        let mut pools = self.0.tls.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = lock(&self.0.tls);
         if let Some(pool) = pools.iter().find(|pool| Arc::strong_count(pool) <= STREAMS_PER_CONNECTION) {
             return pool.clone();
         }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::http::Mirror;
-use super::lock;
 use super::wire::Message;
+use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Catalogue {

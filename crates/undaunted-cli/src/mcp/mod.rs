@@ -20,7 +20,7 @@ mod settings;
 mod tools;
 mod wire;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::timeout;
@@ -98,9 +98,4 @@ impl Wrapper {
         let _ = timeout(DRAIN, self.tasks.wait()).await;
         let _ = timeout(WRITE_DRAIN, self.writes.wait()).await;
     }
-}
-
-/// Nothing here is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use tokio::time::Instant;
 
-use super::lock;
 use super::wire::{Id, Message};
+use crate::sync::lock;
 
 #[derive(Debug)]
 pub(super) struct Pulse {

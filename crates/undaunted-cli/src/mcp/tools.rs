@@ -10,9 +10,10 @@ use undaunted::ledger::Write;
 use undaunted::policy::PolicyError;
 use undaunted::{Effect, Gate, Plan, Policy, Target};
 
+use super::Settings;
 use super::catalogue::Catalogue;
-use super::{Settings, lock};
 use crate::config::Config;
+use crate::sync::lock;
 
 /// Clients give up on a silent call after this long, and we answer a little sooner.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);

@@ -69,7 +69,7 @@ pub(crate) trait Observer: Send + Sync {
 
     /// A call has been in one wait for a few seconds, and again at intervals. With no `failure` of its own, it is
     /// held at a gate by what others have met.
-    fn waiting(&self, _route: &str, _failure: Option<&Failure>, _waited: Duration) {}
+    fn waiting(&self, route: &str, failure: Option<&Failure>, waited: Duration);
 }
 
 /// What one listener serves.

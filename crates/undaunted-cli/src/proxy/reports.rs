@@ -10,7 +10,7 @@ use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 use undaunted::Report;
 
-use super::request::printable;
+use super::request::model_label;
 
 pub(super) struct ReportFile {
     file: File,
@@ -38,7 +38,7 @@ impl ReportFile {
     /// Adds a line in one write, so that lines from several threads or processes do not mix. A full disk fails
     /// no call, and is logged once.
     pub(super) fn append(&self, report: &Report, model: Option<&str>, compacted: bool) {
-        let model = model.map(printable);
+        let model = model.map(model_label);
         let line = serde_json::to_string(&Line { time: jiff::Timestamp::now(), model, compacted, report });
         let written =
             line.map_err(std::io::Error::from).and_then(|line| (&self.file).write_all((line + "\n").as_bytes()));

@@ -26,7 +26,6 @@ pub(super) struct Route {
 
 impl Route {
     pub(super) fn new(config: config::Route, metrics: &Metrics) -> miette::Result<Self> {
-        miette::ensure!(!config.targets.is_empty(), "the route `{}` has no targets", config.name);
         let upstreams = (0..config.targets.len()).map(|index| Upstream::new(&config, index));
         Ok(Self {
             upstreams: upstreams.collect::<miette::Result<_>>()?,

@@ -11,7 +11,7 @@ use url::Position;
 
 use super::keys::{self, Fingerprint, KEY_HEADERS};
 use super::path;
-use super::request::{Inbound, printable};
+use super::request::{Inbound, model_label};
 use crate::config::{self, Dialect};
 
 pub(super) struct Upstream {
@@ -75,7 +75,7 @@ impl Upstream {
     /// up nobody else. The name is the same in every process, and holds no key.
     pub(super) fn gate_name(&self, inbound: &Inbound, callers_key: &Fingerprint) -> String {
         let key = self.fixed_fingerprint.as_ref().unwrap_or(callers_key);
-        let model = self.model(inbound).map(printable).unwrap_or_default();
+        let model = self.model(inbound).map(model_label).unwrap_or_default();
         [&self.origin, " ", &model, "#", &key.as_str()[..16]].concat()
     }
 

@@ -16,7 +16,7 @@ pub(super) fn run(command: &mut Command) -> io::Result<u8> {
     let mut child = command.spawn()?;
     // Only now, so that the child inherits what we did: SIGHUP ignored under `nohup`, and the user's own limit.
     signals.add_signal(SIGHUP)?;
-    crate::commands::serve::raise_descriptor_limit();
+    crate::commands::process::raise_descriptor_limit();
     let pid = Pid::from_raw(child.id().cast_signed());
 
     // This thread alone reaps the child, so its id cannot have passed to another process when it is signalled.

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use undaunted::recovery::GaveUp;
 use undaunted::{Failure, Outcome, Report, Usage};
 
 use crate::proxy::Observer;
+use crate::sync::lock;
 
 /// However many calls are waiting on a route, it gets one line in this time.
 const BETWEEN_NOTICES: Duration = Duration::from_secs(10);
@@ -35,22 +36,18 @@ struct Counts {
 
 impl Tally {
     pub(super) fn sum_up(&self) {
-        if self.counts().has_broken_stream {
+        if lock(&self.0).has_broken_stream {
             super::notice(
                 "a stream broke after its text had begun; with hold = \"everything\" on the route, it is retried",
             );
         }
         super::notice(self);
     }
-
-    fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Observer for Tally {
     fn finished(&self, report: &Report) {
-        let counts = &mut *self.counts();
+        let counts = &mut *lock(&self.0);
         counts.calls += 1;
         match report.outcome {
             // A call that an open gate sent straight to a fallback was saved too, in a single attempt.
@@ -74,7 +71,7 @@ impl Observer for Tally {
     }
 
     fn waiting(&self, route: &str, failure: Option<&Failure>, waited: Duration) {
-        let mut counts = self.counts();
+        let mut counts = lock(&self.0);
         if counts.last_notice.get(route).is_some_and(|last| last.elapsed() < BETWEEN_NOTICES) {
             return;
         }
@@ -91,7 +88,7 @@ impl Observer for Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { calls, recovered, failed, unknown, cancelled, waited, usage, cost, has_unpriced, .. } =
-            *self.counts();
+            *lock(&self.0);
         if calls == 0 {
             return f.write_str("0 calls; a client that sets its own base URL does not pass through the proxy");
         }

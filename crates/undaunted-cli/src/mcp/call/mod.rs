@@ -1,6 +1,7 @@
 //! One request of the client's, from its arrival to its answer.
 
 mod clock;
+mod faults;
 mod listen;
 mod listing;
 mod reply;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::safe::Failed;
+use super::faults::Failed;
 use crate::mcp::fault::Fault;
 use crate::mcp::link::Link;
 use crate::mcp::wire::{Message, Role, code};

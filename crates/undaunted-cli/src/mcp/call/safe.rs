@@ -4,39 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use undaunted::recovery::{Recovery, Step};
-use undaunted::{Effect, Plan, Report};
+use undaunted::{Effect, Plan};
 
+use super::faults::{Failed, Faults};
 use super::{Call, listing};
-use crate::mcp::fault::Fault;
 use crate::mcp::link::{Link, Purpose};
 use crate::mcp::wire::Message;
-
-pub(super) struct Failed {
-    pub(super) report: Report,
-    /// What went wrong in the attempt that leads the report, unless it timed out or there was none.
-    pub(super) fault: Option<Fault>,
-}
-
-/// The latest fault at each target, one of which a failed call will show.
-#[derive(Default)]
-pub(super) struct Faults(Vec<(usize, u32, Fault)>);
-
-impl Faults {
-    pub(super) fn push(&mut self, attempt: &undaunted::Attempt, fault: Fault) {
-        self.0.retain(|(target, ..)| *target != attempt.target_index());
-        self.0.push((attempt.target_index(), attempt.number(), fault));
-    }
-
-    pub(super) fn latest(&self) -> Option<&Fault> {
-        self.0.last().map(|(.., fault)| fault)
-    }
-
-    pub(super) fn conclude(self, report: Report) -> Failed {
-        let leading = report.leading_attempt().map(|attempt| attempt.number);
-        let fault = self.0.into_iter().find(|(_, number, _)| Some(*number) == leading).map(|(.., fault)| fault);
-        Failed { report, fault }
-    }
-}
 
 /// Returns the answer, and the link that it came on. Dropping the future cancels the request.
 pub(super) async fn run(call: &Call<'_>, mut plan: Plan) -> Result<(Message, Arc<Link>), Box<Failed>> {

@@ -9,7 +9,7 @@ use undaunted::ledger::{Receipt, Write};
 use undaunted::recovery::{GaveUp, Recovery, Step};
 use undaunted::{Action, Delivery, Failure, Kind, Outcome, Plan};
 
-use super::safe::Faults;
+use super::faults::Faults;
 use super::{Call, judge, listing, reply};
 use crate::mcp::client::Caller;
 use crate::mcp::fault::Fault;

@@ -9,8 +9,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::mcp::link::Link;
-use crate::mcp::lock;
 use crate::mcp::wire::{self, Frame, Frames, LIMIT, Message, Packet, Role, Unreadable};
+use crate::sync::lock;
 
 /// The queue for a server's stdin.
 pub(crate) struct Input(mpsc::Sender<Message>);

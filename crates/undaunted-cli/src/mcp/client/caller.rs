@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 use super::Client;
-use crate::mcp::lock;
 use crate::mcp::wire::{Id, Message};
+use crate::sync::lock;
 
 pub(crate) struct Caller {
     pub(crate) id: Id,

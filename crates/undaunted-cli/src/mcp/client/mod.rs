@@ -11,8 +11,8 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::lock;
 use super::wire::{Id, Message};
+use crate::sync::lock;
 pub(super) use caller::{Batch, Caller};
 use questions::Questions;
 

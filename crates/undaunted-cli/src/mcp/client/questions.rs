@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
+use crate::mcp::MAX_IN_FLIGHT;
 use crate::mcp::link::Link;
 use crate::mcp::pulse::Pause;
 use crate::mcp::wire::{Id, Message};
-use crate::mcp::{MAX_IN_FLIGHT, lock};
+use crate::sync::lock;
 
 /// By the id that the client knows them by.
 #[derive(Default)]

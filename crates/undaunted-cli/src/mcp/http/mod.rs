@@ -20,9 +20,9 @@ use url::{Position, Url};
 
 use super::fault::Fault;
 use super::link::Link;
-use super::lock;
 use super::wire::{Id, Message};
 use crate::http_client::{Body, HttpClient};
+use crate::sync::lock;
 pub(super) use mirror::Mirror;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");

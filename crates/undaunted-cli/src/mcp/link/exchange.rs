@@ -9,9 +9,9 @@ use undaunted::Delivery;
 
 use super::{Link, Pending, Transport};
 use crate::mcp::fault::Fault;
-use crate::mcp::lock;
 use crate::mcp::pulse::Pulse;
 use crate::mcp::wire::{Id, Message};
+use crate::sync::lock;
 
 /// Far from the ids that a server gives its own requests, since a cancellation names either kind.
 static NEXT_ID: AtomicU64 = AtomicU64::new(1_000_001);

@@ -7,9 +7,9 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{Exchange, Link, Purpose, Transport};
-use crate::mcp::lock;
 use crate::mcp::pulse::Pulse;
 use crate::mcp::wire::Message;
+use crate::sync::lock;
 
 /// How long a server may leave a probe, and everything else, unanswered.
 const PATIENCE: Duration = Duration::from_secs(5);

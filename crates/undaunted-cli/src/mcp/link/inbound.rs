@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 
 use super::{Link, Purpose};
 use crate::mcp::fault::Fault;
-use crate::mcp::lock;
 use crate::mcp::wire::{Id, Message, Role, SUBSCRIPTION_ID, code, too_large};
+use crate::sync::lock;
 
 impl Link {
     pub(crate) async fn receive(self: &Arc<Self>, message: Message) {

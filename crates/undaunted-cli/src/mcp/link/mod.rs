@@ -19,7 +19,8 @@ use super::client::Client;
 use super::fault::Fault;
 use super::pulse::Pulse;
 use super::wire::{Id, Message};
-use super::{child, http, lock};
+use super::{child, http};
+use crate::sync::lock;
 pub(super) use exchange::{Exchange, Purpose, Subscription};
 use health::Health;
 

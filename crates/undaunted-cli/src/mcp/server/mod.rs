@@ -13,8 +13,8 @@ use super::client::Client;
 use super::fault::Fault;
 use super::http::Endpoint;
 use super::link::{Link, Purpose};
-use super::lock;
 use super::wire::Message;
+use crate::sync::lock;
 use replay::Replay;
 pub(super) use supervise::Shutdown;
 

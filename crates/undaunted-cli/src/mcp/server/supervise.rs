@@ -14,8 +14,8 @@ use crate::mcp::child::Process;
 use crate::mcp::fault::Fault;
 use crate::mcp::http::Session;
 use crate::mcp::link::{Link, Transport};
-use crate::mcp::lock;
 use crate::mcp::wire::Message;
+use crate::sync::lock;
 
 /// After this many failed lives in a row, the server is started only when a call wants it.
 const EAGER_RESTARTS: u32 = 8;

@@ -1,12 +1,13 @@
 //! A message keeps its text. A change is a splice, so every other byte passes as it came.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+
+use super::Id;
 
 const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 
@@ -68,7 +69,7 @@ impl Message {
     pub(crate) fn cancellation(id: &Id, reason: &str) -> Self {
         let params = json!({"requestId": 0, "reason": reason});
         Self::own(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}))
-            .with(&["requestId"], &id.0)
+            .with(&["requestId"], id.as_json())
     }
 
     /// A result, to be given its id.
@@ -142,10 +143,10 @@ impl Message {
     #[must_use]
     pub(crate) fn with_id(self, id: &Id) -> Self {
         match self.id.clone() {
-            Some(range) => self.splice(range, &id.0),
+            Some(range) => self.splice(range, id.as_json()),
             // An HTTP server may refuse a request before it has read the id.
             None => {
-                let own = RawValue::from_string(id.0.clone()).expect("an id is JSON");
+                let own = RawValue::from_string(id.as_json().to_owned()).expect("an id is JSON");
                 let mut top = members(self.as_str()).unwrap_or_default();
                 top.insert("id".into(), &own);
                 serde_json::to_string(&top).ok().and_then(|text| Self::parse(text).ok()).unwrap_or(self)
@@ -202,56 +203,4 @@ fn members(json: &str) -> Option<BTreeMap<String, &RawValue>> {
 fn place(whole: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
-}
-
-/// What one frame holds. Only revision 2025-03-26 has batches.
-pub(crate) enum Packet {
-    One(Message),
-    Batch(Vec<Message>),
-}
-
-impl Packet {
-    pub(crate) fn parse(text: String) -> Result<Self, Unreadable> {
-        Message::parse(text).map(Self::One).or_else(|Unreadable(text)| {
-            let items: Vec<&RawValue> = serde_json::from_str(&text).unwrap_or_default();
-            let batch: Vec<_> = items.iter().filter_map(|item| Message::parse(item.get().into()).ok()).collect();
-            if batch.is_empty() { Err(Unreadable(text)) } else { Ok(Self::Batch(batch)) }
-        })
-    }
-
-    pub(crate) fn into_messages(self) -> Vec<Message> {
-        match self {
-            Self::One(message) => vec![message],
-            Self::Batch(messages) => messages,
-        }
-    }
-}
-
-/// A request id or a progress token, as JSON text, in one spelling however it was escaped.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Id(String);
-
-impl Id {
-    pub(crate) fn new(json: &str) -> Self {
-        match json.contains('\\').then(|| serde_json::from_str::<Value>(json)) {
-            Some(Ok(value)) => Self(value.to_string()),
-            _ => Self(json.to_owned()),
-        }
-    }
-
-    pub(crate) fn as_json(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<u64> for Id {
-    fn from(number: u64) -> Self {
-        Self(number.to_string())
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
 }

@@ -1,13 +1,17 @@
 //! JSON-RPC as bytes: cut into frames, read only as far as needed, and changed only where needed.
 
 mod framing;
+mod id;
 mod message;
 mod outline;
+mod packet;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use framing::{Frame, Frames, LIMIT, too_large};
-pub(crate) use message::{Id, Message, Packet, Role, Unreadable};
+pub(crate) use id::Id;
+pub(crate) use message::{Message, Role, Unreadable};
+pub(crate) use packet::Packet;
 
 /// The codes of the errors that we make up ourselves, outside the range that JSON-RPC reserves.
 pub(crate) mod code {

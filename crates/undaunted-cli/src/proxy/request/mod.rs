@@ -175,7 +175,6 @@ impl Inbound {
 }
 
 /// A model's name as it may appear in a log line. Clients choose it, so it may be anything.
-pub(super) fn printable(model: &str) -> Cow<'_, str> {
-    let model = &model[..model.floor_char_boundary(200)];
-    if model.contains(char::is_control) { model.escape_debug().collect() } else { model.into() }
+pub(super) fn model_label(model: &str) -> Cow<'_, str> {
+    crate::text::printable(&model[..model.floor_char_boundary(200)])
 }

@@ -4,18 +4,12 @@
 //! an id, and if another attempt then answers, its Response goes by that id, which is translated back when the
 //! client mentions it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::event;
 use super::frames::{Boundaries, Fields};
-use super::recent::Recent;
-use crate::proxy::request::Inbound;
-use crate::proxy::request::json::{self, Object};
-
-const MAX_ALIASES: usize = 20_000;
+use super::{Aliases, event};
+use crate::proxy::request::json::Object;
 
 /// The Response that the client has been told of.
 pub(super) struct Identity(Value);
@@ -60,43 +54,12 @@ impl Identity {
         let event = Object::parse(data.as_bytes()).ok()?;
         let real = event.object("response")?.text("id")?;
         if real != announced {
-            aliases.lock().insert(announced.into(), real.as_ref().into());
+            aliases.insert(announced, &real);
         }
         if event.text("type")? == "response.created" {
             return Some(Vec::new());
         }
         let quoted = |id: &str| format!("\"{id}\"");
         Some(String::from_utf8_lossy(frame).replace(&quoted(&real), &quoted(announced)).into_bytes())
-    }
-}
-
-/// From announced ids to the ones that the provider knows.
-#[derive(Clone)]
-pub(in crate::proxy) struct Aliases(Arc<Mutex<Recent<Arc<str>>>>);
-
-impl Aliases {
-    pub(in crate::proxy) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Recent::new(MAX_ALIASES))))
-    }
-
-    /// Puts the provider's id in place of an announced one, and says whether the request changed.
-    pub(in crate::proxy) fn translate(&self, inbound: &mut Inbound) -> bool {
-        if let Some((id, span)) = &inbound.meaning.previous_response
-            && let Some(real) = self.lock().get(id)
-        {
-            inbound.body = json::replace(&inbound.body, span.clone(), &real).into();
-            return true;
-        }
-        if let Some(id) = inbound.path.split_once("/responses/").and_then(|(_, rest)| rest.split('/').next())
-            && let Some(real) = self.lock().get(id)
-        {
-            inbound.path = inbound.path.replacen(id, &crate::proxy::path::segment(&real), 1);
-            return true;
-        }
-        false
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Recent<Arc<str>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,10 +1,10 @@
 //! Streams, without the I/O: what of one the client may see, and the events that we add.
 
+mod aliases;
 mod error_event;
 mod frames;
 mod identity;
 mod pulse;
-mod recent;
 mod relay;
 #[cfg(test)]
 mod tests;
@@ -12,8 +12,8 @@ mod tests;
 use bytes::Bytes;
 use serde_json::Value;
 
+pub(super) use aliases::Aliases;
 pub(super) use error_event::{error_document, error_event};
-pub(super) use identity::Aliases;
 pub(super) use pulse::Pulse;
 pub(super) use relay::{Break, Relay};
 

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::event;
-use super::identity::{Aliases, Identity};
+use super::identity::Identity;
+use super::{Aliases, event};
 use crate::config::Server;
 use crate::proxy::outlet::from_now;
 use crate::proxy::request::{Api, Inbound};

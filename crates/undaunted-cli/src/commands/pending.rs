@@ -1,10 +1,8 @@
 //! `undaunted pending`.
 
-mod store;
-
 use miette::IntoDiagnostic;
 
-pub(crate) use self::store::StoreArg;
+use super::store::StoreArg;
 use crate::status::Ledger;
 
 #[derive(Debug, clap::Args)]

@@ -7,7 +7,7 @@ use miette::{IntoDiagnostic, bail};
 use undaunted::store::Store;
 
 #[derive(Clone, clap::Args)]
-pub(crate) struct StoreArg {
+pub(super) struct StoreArg {
     /// Where writes are recorded: a SQLite file, or redis://… [default: undaunted/ledger.db in the
     /// user's state directory]
     #[arg(long, value_name = "URL", value_hint = clap::ValueHint::FilePath)]
@@ -16,12 +16,12 @@ pub(crate) struct StoreArg {
 
 impl StoreArg {
     /// For a command that records writes: a file that is named is created if need be.
-    pub(crate) fn open(&self) -> miette::Result<Store> {
+    pub(super) fn open(&self) -> miette::Result<Store> {
         self.store.as_ref().map_or_else(|| Ok(Store::default()), Store::open).into_diagnostic()
     }
 
     /// For a command that inspects: a mistyped path must not pass for a ledger with nothing in it.
-    pub(crate) fn open_existing(&self) -> miette::Result<Store> {
+    pub(super) fn open_existing(&self) -> miette::Result<Store> {
         if let Some(path) = self.store.as_ref().map(Path::new)
             && !path.to_string_lossy().contains("://")
             && matches!(path.try_exists(), Ok(false))

@@ -5,18 +5,18 @@ use std::mem;
 use std::sync::Arc;
 
 /// Two generations: use moves an entry to the young one, and when that fills, the old one is forgotten.
-pub(super) struct Recent<V> {
+pub(crate) struct Recent<V> {
     young: HashMap<Arc<str>, V>,
     old: HashMap<Arc<str>, V>,
     generation_size: usize,
 }
 
 impl<V: Clone> Recent<V> {
-    pub(super) fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self { young: HashMap::new(), old: HashMap::new(), generation_size: capacity / 2 }
     }
 
-    pub(super) fn get(&mut self, key: &str) -> Option<V> {
+    pub(crate) fn get(&mut self, key: &str) -> Option<V> {
         if let Some(value) = self.young.get(key) {
             return Some(value.clone());
         }
@@ -25,7 +25,7 @@ impl<V: Clone> Recent<V> {
         Some(value)
     }
 
-    pub(super) fn insert(&mut self, key: Arc<str>, value: V) {
+    pub(crate) fn insert(&mut self, key: Arc<str>, value: V) {
         if self.young.len() >= self.generation_size {
             self.old = mem::take(&mut self.young);
         }

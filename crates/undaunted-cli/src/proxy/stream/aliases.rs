@@ -1,0 +1,39 @@
+//! From the ids of Responses that we announced to the ones that the provider knows.
+
+use std::sync::{Arc, Mutex};
+
+use crate::proxy::request::{Inbound, json};
+use crate::recent::Recent;
+use crate::sync::lock;
+
+const MAX_ALIASES: usize = 20_000;
+
+#[derive(Clone)]
+pub(in crate::proxy) struct Aliases(Arc<Mutex<Recent<Arc<str>>>>);
+
+impl Aliases {
+    pub(in crate::proxy) fn new() -> Self {
+        Self(Arc::new(Mutex::new(Recent::new(MAX_ALIASES))))
+    }
+
+    pub(super) fn insert(&self, announced: &str, real: &str) {
+        lock(&self.0).insert(announced.into(), real.into());
+    }
+
+    /// Puts the provider's id in place of an announced one, and says whether the request changed.
+    pub(in crate::proxy) fn translate(&self, inbound: &mut Inbound) -> bool {
+        if let Some((id, span)) = &inbound.meaning.previous_response
+            && let Some(real) = lock(&self.0).get(id)
+        {
+            inbound.body = json::replace(&inbound.body, span.clone(), &real).into();
+            return true;
+        }
+        if let Some(id) = inbound.path.split_once("/responses/").and_then(|(_, rest)| rest.split('/').next())
+            && let Some(real) = lock(&self.0).get(id)
+        {
+            inbound.path = inbound.path.replacen(id, &crate::proxy::path::segment(&real), 1);
+            return true;
+        }
+        false
+    }
+}
