@@ -1,15 +1,14 @@
 //! `undaunted check`: validates the configuration, and prints what it amounts to.
 
 mod schedule;
+mod table;
 
 use std::io::{self, Write};
 
-use comfy_table::{Table, presets};
 use serde::Serialize;
-use serde_json::Value;
 use undaunted::{Policy, Settings};
 
-use crate::config::{Config, ConfigArgs, Dialect, Route, Target};
+use crate::config::{Config, ConfigArgs, Dialect, Mcp, Route, Target};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -23,10 +22,30 @@ impl Args {
     }
 }
 
-/// A policy, and the names of the routes that have it.
+/// A policy, and the names of the routes and tools that have it.
 struct Shared<'a> {
     policy: &'a Policy,
-    routes: Vec<&'a str>,
+    /// What it had before any of the user's layers.
+    preset: Settings,
+    users: Vec<String>,
+}
+
+fn policies(config: &Config) -> Vec<Shared<'_>> {
+    let mut users: Vec<_> =
+        config.routes.iter().map(|route| (route.name.clone(), &route.policy, Settings::new())).collect();
+    if config.mcp.is_set {
+        let preset = || Mcp::preset().settings().clone();
+        users.push(("mcp".to_owned(), &config.mcp.policy, preset()));
+        users.extend(config.mcp.tools.iter().map(|(name, tool)| (format!("mcp.{name}"), &tool.policy, preset())));
+    }
+    let mut policies: Vec<Shared<'_>> = Vec::new();
+    for (name, policy, preset) in users {
+        match policies.iter_mut().find(|shared| shared.policy == policy) {
+            Some(shared) => shared.users.push(name),
+            None => policies.push(Shared { policy, preset, users: vec![name] }),
+        }
+    }
+    policies
 }
 
 fn print(config: &Config, out: &mut impl Write) -> io::Result<()> {
@@ -36,23 +55,20 @@ fn print(config: &Config, out: &mut impl Write) -> io::Result<()> {
     }
 
     writeln!(out, "\nRoutes")?;
-    let mut policies: Vec<Shared<'_>> = Vec::new();
-    for route in &config.routes {
-        print_route(route, out)?;
-        match policies.iter_mut().find(|shared| *shared.policy == route.policy) {
-            Some(shared) => shared.routes.push(&route.name),
-            None => policies.push(Shared { policy: &route.policy, routes: vec![&route.name] }),
-        }
+    config.routes.iter().try_for_each(|route| print_route(route, out))?;
+    if config.mcp.is_set {
+        print_mcp(&config.mcp, out)?;
     }
 
-    writeln!(out, "\nPolicy (* marks what you set)\n{}", policy_table(&policies))?;
+    let policies = policies(config);
+    writeln!(out, "\nPolicy (* marks what you set)\n{}", table::draw(&policies))?;
     writeln!(out, "\nDelays between attempts, before jitter and the target's hints")?;
-    for Shared { policy, routes } in &policies {
-        writeln!(out, "  {}: {}", routes.join(", "), schedule::describe(policy))?;
+    for Shared { policy, users, .. } in &policies {
+        writeln!(out, "  {}: {}", users.join(", "), schedule::describe(policy))?;
     }
-    for Shared { policy, routes } in &policies {
+    for Shared { policy, users, .. } in &policies {
         for warning in schedule::warnings(policy) {
-            writeln!(out, "\nwarning: {}: {warning}", routes.join(", "))?;
+            writeln!(out, "\nwarning: {}: {warning}", users.join(", "))?;
         }
     }
     Ok(())
@@ -73,6 +89,21 @@ fn print_route(route: &Route, out: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
+fn print_mcp(mcp: &Mcp, out: &mut impl Write) -> io::Result<()> {
+    let annotated = mcp.trust_annotations.then(|| "those annotated as read-only or idempotent".to_owned());
+    let safe: Vec<_> = mcp.safe.iter().map(ToString::to_string).chain(annotated).collect();
+    writeln!(out, "\nMCP tools\n  safe: {}", if safe.is_empty() { "none".to_owned() } else { safe.join(", ") })?;
+    for (name, tool) in &mcp.tools {
+        let effect = tool.safe.map(|safe| if safe { "safe" } else { "a write" }.to_owned());
+        let fallbacks = (!tool.fallbacks.is_empty()).then(|| format!("falls back to {}", tool.fallbacks.join(", ")));
+        let notes: Vec<_> = effect.into_iter().chain(fallbacks).collect();
+        if !notes.is_empty() {
+            writeln!(out, "  {name}: {}", notes.join("; "))?;
+        }
+    }
+    Ok(())
+}
+
 fn details(target: &Target, primary: &Target) -> String {
     let key = match &target.api_key {
         Some(key) => format!("key from {key:?}"),
@@ -82,47 +113,6 @@ fn details(target: &Target, primary: &Target) -> String {
     let model = target.model.as_ref().map(|model| format!("model {model}"));
     let prices = target.prices.map(|prices| format!("{} in and {} out a million tokens", prices.input, prices.output));
     [model, Some(key), prices].into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-/// A row for each setting, and a column for each policy.
-fn policy_table(policies: &[Shared<'_>]) -> String {
-    let columns: Vec<_> = policies
-        .iter()
-        .map(|shared| (entries(&shared.policy.effective()), entries(shared.policy.settings())))
-        .collect();
-    let mut names = Vec::new();
-    for name in columns.iter().flat_map(|(effective, _)| effective.keys()) {
-        if !names.contains(name) {
-            names.push(name.clone());
-        }
-    }
-
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING);
-    table.add_row([String::new()].into_iter().chain(policies.iter().map(|shared| shared.routes.join(", "))));
-    for name in names {
-        let cells = columns.iter().map(|(effective, set)| {
-            let value = effective.get(&name).map_or("-".to_owned(), word);
-            if set.contains_key(&name) { value + " *" } else { value }
-        });
-        table.add_row([format!(" {name}")].into_iter().chain(cells));
-    }
-    table.trim_fmt()
-}
-
-/// Each setting that is present, with those for one kind under names such as `on.timeout.action`.
-fn entries(settings: &Settings) -> serde_json::Map<String, Value> {
-    fn add(entries: &mut serde_json::Map<String, Value>, name: String, value: Value) {
-        match value {
-            Value::Object(inner) => {
-                inner.into_iter().for_each(|(key, value)| add(entries, format!("{name}.{key}"), value))
-            }
-            value => drop(entries.insert(name.trim_start_matches('.').to_owned(), value)),
-        }
-    }
-    let mut entries = serde_json::Map::new();
-    add(&mut entries, String::new(), serde_json::json!(settings));
-    entries
 }
 
 /// A value as the file spells it, without quotes.

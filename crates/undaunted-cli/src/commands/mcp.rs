@@ -10,8 +10,8 @@ use url::Url;
 
 use super::process::{self, Signals};
 use super::store::StoreArg;
-use crate::config::{ConfigArgs, Secret, base_url};
-use crate::mcp::{self, Endpoint, Pattern, Tools, Upstream};
+use crate::config::{ConfigArgs, Pattern, Secret, base_url};
+use crate::mcp::{self, Endpoint, Tools, Upstream};
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("server").required(true), override_usage = USAGE)]
@@ -57,19 +57,17 @@ const USAGE: &str = "undaunted mcp [OPTIONS] -- <COMMAND>...\n       undaunted m
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         crate::logging::start(LevelFilter::INFO)?;
-        let mut config = self.config.load_without_keys()?;
+        let mut settings = self.config.load_without_keys()?.mcp;
         let upstream = match &self.url {
             Some(url) => Upstream::Url(Arc::new(Endpoint::new(address(url).wrap_err("in --url")?, self.headers()?))),
             None => Upstream::Command(self.command),
         };
         let directory = std::env::current_dir().unwrap_or_default();
         let scope = self.scope.unwrap_or_else(|| mcp::scope(&upstream, &directory, std::env::vars_os()));
-        config.mcp.safe.extend(self.safe);
-        if self.no_trust_annotations {
-            config.mcp.trust_annotations = Some(false);
-        }
+        settings.safe.extend(self.safe);
+        settings.trust_annotations &= !self.no_trust_annotations;
         let store = self.store.open()?;
-        let tools = Tools::new(config, scope, store.gates()).into_diagnostic()?;
+        let tools = Tools::new(settings, scope, store.gates());
 
         // One thread, since a call is two reads and two writes, and a hand-over would cost more than all of them.
         let runtime = process::local_runtime()?;

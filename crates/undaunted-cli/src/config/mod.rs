@@ -3,6 +3,7 @@
 //! A policy is built in layers, each over the last: the preset, `[policy]`, a route's `policy`, and the flags.
 
 mod flags;
+mod mcp;
 mod route;
 mod secret;
 mod server;
@@ -19,6 +20,7 @@ use undaunted::Policy;
 use undaunted::policy::Settings;
 
 pub(crate) use flags::PolicyArgs;
+pub(crate) use mcp::{Mcp, Pattern};
 pub(crate) use route::{Dialect, Hold, Overflow, Route};
 use secret::Environment;
 pub(crate) use secret::Secret;
@@ -62,11 +64,7 @@ pub(crate) struct Config {
     pub(crate) server: Server,
     /// The default routes, then the file's own by name.
     pub(crate) routes: Vec<Route>,
-    /// The file's `[policy]` table. Routes already have it.
-    pub(crate) policy: Settings,
-    /// The policy flags. Routes already have them.
-    pub(crate) flags: Settings,
-    pub(crate) mcp: crate::mcp::Settings,
+    pub(crate) mcp: Mcp,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,7 +73,7 @@ struct File {
     policy: Settings,
     routes: BTreeMap<String, route::RouteTable>,
     server: server::ServerTable,
-    mcp: crate::mcp::Settings,
+    mcp: Option<mcp::McpTable>,
 }
 
 /// What is needed to turn a table of the file into its resolved form.
@@ -89,15 +87,12 @@ struct Context<'a> {
 impl Config {
     fn resolve(source: &Source, flags: &Settings, environment: Environment<'_>) -> Result<Self, ConfigError> {
         let File { policy, routes, server, mcp } = source.parse()?;
-        mcp.validate().map_err(|(key, cause)| source.error(&format!("mcp.{key}"), cause))?;
         let context = Context { source, environment, policy: &policy, flags };
         Ok(Self {
             path: source.path.clone(),
             server: server.resolve(&context)?,
             routes: route::resolve_all(routes, &context)?,
-            flags: flags.clone(),
-            policy,
-            mcp,
+            mcp: mcp::resolve(mcp, &context)?,
         })
     }
 }
@@ -105,11 +100,12 @@ impl Config {
 impl Context<'_> {
     /// `preset` under every layer, where `own` is the `policy` of the table at `key`.
     fn layered(&self, preset: Policy, key: &str, own: &Settings) -> Result<Policy, ConfigError> {
-        let at = |table: &str, error: undaunted::policy::PolicyError| {
-            self.source.error(&format!("{table}.{}", error.setting()), error)
-        };
-        let policy = preset.with(self.policy).map_err(|error| at("policy", error))?;
-        let policy = policy.with(own).map_err(|error| at(&format!("{key}.policy"), error))?;
-        policy.with(self.flags).map_err(ConfigError::unplaced)
+        let policy = self.layer(&preset, "policy", self.policy)?;
+        self.layer(&policy, &format!("{key}.policy"), own)?.with(self.flags).map_err(ConfigError::unplaced)
+    }
+
+    /// `policy` under the `settings` of the table at `key`.
+    fn layer(&self, policy: &Policy, key: &str, settings: &Settings) -> Result<Policy, ConfigError> {
+        policy.with(settings).map_err(|error| self.source.error(&format!("{key}.{}", error.setting()), error))
     }
 }

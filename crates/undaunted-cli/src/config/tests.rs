@@ -148,7 +148,7 @@ fn flags_are_read_as_the_file_is() {
     let text =
         "[policy]\nbackoff_factor = 2\nmax_rate = 0.5\ntimeout = \"none\"\nfall_back_on = [\"auth\", \"timeout\"]";
     let given = flags("--backoff-factor 2 --max-rate 0.5 --timeout none --fall-back-on auth,timeout");
-    assert_eq!(given.unwrap(), load(text).unwrap().policy);
+    assert_eq!(&given.unwrap(), load(text).unwrap().routes[0].policy.settings());
     for (line, cause) in [
         ("--timeout 5", "has no unit"),
         ("--max-retries -1", "is negative"),

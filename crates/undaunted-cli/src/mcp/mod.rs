@@ -16,7 +16,6 @@ mod link;
 mod pulse;
 mod scope;
 mod server;
-mod settings;
 mod tools;
 mod wire;
 
@@ -32,7 +31,6 @@ use client::{Client, stdio};
 pub(crate) use scope::scope;
 pub(crate) use server::Upstream;
 use server::{Server, Shutdown};
-pub(crate) use settings::{Pattern, Settings};
 pub(crate) use tools::Tools;
 
 /// The most messages in hand at once, in each direction.

@@ -1,55 +1,43 @@
 //! How each tool is to be called: whether it is safe, its policy, its fallbacks and its gate.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::Value;
 use undaunted::gate::Gates;
 use undaunted::ledger::Write;
-use undaunted::policy::PolicyError;
 use undaunted::{Effect, Gate, Plan, Policy, Target};
 
-use super::Settings;
 use super::catalogue::Catalogue;
-use crate::config::Config;
+use crate::config::Mcp;
 use crate::sync::lock;
 
 /// Clients give up on a silent call after this long, and we answer a little sooner.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 const ANSWER_WITHIN: Duration = Duration::from_secs(55);
-const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// A model can make up names without end.
 const MAX_WARNINGS: usize = 1024;
 
 pub(crate) struct Tools {
-    settings: Settings,
+    settings: Mcp,
     scope: String,
-    /// For every request but the calls of those in `policies`.
-    policy: Policy,
-    policies: HashMap<String, Policy>,
     gates: Gates,
     warned_of: Mutex<HashSet<String>>,
 }
 
 impl Tools {
-    /// What is set for one tool outranks even the flags.
-    pub(crate) fn new(config: Config, scope: String, gates: Gates) -> Result<Self, PolicyError> {
-        let Config { mcp: settings, policy: file, flags, .. } = config;
-        let preset = Policy::tool().with(&undaunted::Settings::new().deadline(DEADLINE))?;
-        let policy = preset.with(&file)?.with(&settings.policy)?.with(&flags)?;
-        let policies = settings.tools.iter().map(|(name, tool)| Ok((name.clone(), policy.with(&tool.policy)?)));
-        let policies = policies.collect::<Result<_, PolicyError>>()?;
-        Ok(Self { settings, scope, policy, policies, gates, warned_of: Mutex::default() })
+    pub(crate) fn new(settings: Mcp, scope: String, gates: Gates) -> Self {
+        Self { settings, scope, gates, warned_of: Mutex::default() }
     }
 
     pub(super) fn general_policy(&self) -> &Policy {
-        &self.policy
+        &self.settings.policy
     }
 
     pub(super) fn policy(&self, name: &str) -> &Policy {
-        self.policies.get(name).unwrap_or(&self.policy)
+        self.settings.tools.get(name).map_or(&self.settings.policy, |tool| &tool.policy)
     }
 
     /// How long a call may go without a sign of life. Whoever sets a timeout past that of the usual clients has a
@@ -72,7 +60,7 @@ impl Tools {
     pub(super) fn declared_safe(&self, name: &str) -> Option<bool> {
         self.settings.tools.get(name).and_then(|tool| tool.safe).or_else(|| {
             let named = self.settings.safe.iter().any(|pattern| pattern.matches(name));
-            (named || self.settings.trust_annotations == Some(false)).then_some(named)
+            (named || !self.settings.trust_annotations).then_some(named)
         })
     }
 

@@ -85,14 +85,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_client_that_never_reads_its_reply_is_disconnected() {
-        let config = Config {
-            path: None,
-            server: Default::default(),
-            routes: Vec::new(),
-            policy: Default::default(),
-            flags: Default::default(),
-            mcp: Default::default(),
-        };
+        let config = Config { path: None, server: Default::default(), routes: Vec::new(), mcp: Default::default() };
         let Proxy(shared) = Proxy::new(Options::new(config, HttpClient::direct())).unwrap();
         let (mut client, socket) = duplex(64);
         client.write_all(b"GET /healthz HTTP/1.1\r\nconnection: close\r\n\r\n").await.unwrap();

@@ -43,6 +43,19 @@ fn routes_with_different_policies_get_a_column_and_a_schedule_each() {
 }
 
 #[test]
+fn it_prints_the_mcp_table_only_if_there_is_one() {
+    assert!(!success(check(None, "")).to_lowercase().contains("mcp"));
+    let file = "mcp.safe = ['get_*']\nmcp.tools.pay = { safe = false, fallbacks = ['bill'], policy.timeout = '9m' }";
+    let text = success(check(Some(file), ""));
+    assert!(
+        text.contains("safe: get_*, those annotated") && text.contains("pay: a write; falls back to bill"),
+        "{text}"
+    );
+    assert_eq!(row(&text, "timeout"), ["10m", "1m", "9m", "*"]);
+    assert_eq!(row(&text, "deadline"), ["none", "30m", "30m"]);
+}
+
+#[test]
 fn it_warns_when_retries_run_out_long_before_max_wait_and_its_advice_ends_the_warning() {
     let text = success(check(None, "--max-wait 30m --jitter none"));
     assert!(text.contains("max_retries (10) ends a call after about 2m 31s of waiting"), "{text}");
