@@ -19,24 +19,32 @@ pub(super) async fn read(wrapper: Arc<Wrapper>, input: impl AsyncRead + Unpin) {
             Frame::Line(line) if line.trim().is_empty() => {}
             Frame::Line(line) => match Packet::parse(line) {
                 Ok(Packet::One(message)) => dispatch(&wrapper, message, None).await,
-                Ok(Packet::Batch(messages)) => {
+                Ok(Packet::Batch(items)) => {
                     let batch = Batch::new(wrapper.client.clone());
-                    for message in messages {
-                        dispatch(&wrapper, message, Some(batch.clone())).await;
+                    for item in items {
+                        match item {
+                            Some(message) => dispatch(&wrapper, message, Some(batch.clone())).await,
+                            None => batch.add(unreadable(INVALID_REQUEST, "an item is not a JSON-RPC 2.0 message")),
+                        }
                     }
                 }
                 Err(Unreadable(text)) => {
                     let error = match serde_json::from_str::<IgnoredAny>(&text) {
-                        Ok(_) => Message::error(INVALID_REQUEST, "the line is not a JSON-RPC 2.0 message"),
-                        Err(cause) => Message::error(PARSE_ERROR, &format!("the line is not JSON: {cause}")),
+                        Ok(_) => unreadable(INVALID_REQUEST, "the line is not a JSON-RPC 2.0 message"),
+                        Err(cause) => unreadable(PARSE_ERROR, &format!("the line is not JSON: {cause}")),
                     };
-                    wrapper.client.send(error.with_id(&Id::new("null"))).await;
+                    wrapper.client.send(error).await;
                 }
             },
             Frame::TooLarge(outline) => refuse_too_large(&wrapper, outline).await,
         }
     }
     wrapper.client.left.cancel();
+}
+
+/// The error for what has no id that can be read.
+fn unreadable(code: i64, why: &str) -> Message {
+    Message::error(code, why).with_id(&Id::new("null"))
 }
 
 async fn dispatch(wrapper: &Arc<Wrapper>, message: Message, batch: Option<Arc<Batch>>) {

@@ -4,6 +4,7 @@
 //! client ─ dispatch ─ call (a task for each request) ─ server (supervises) ─ link (one life) ─ child or http
 //! ```
 
+mod askers;
 mod backoff;
 mod call;
 mod catalogue;
@@ -27,6 +28,7 @@ use tokio_util::task::TaskTracker;
 use undaunted::store::Store;
 
 pub(crate) use self::http::Endpoint;
+use askers::Askers;
 use client::{Client, stdio};
 pub(crate) use scope::scope;
 pub(crate) use server::Upstream;
@@ -47,6 +49,7 @@ struct Wrapper {
     client: Arc<Client>,
     server: Server,
     tools: Tools,
+    askers: Askers,
     store: Store,
     /// A task for each of the client's messages.
     tasks: TaskTracker,
@@ -60,8 +63,8 @@ struct Wrapper {
 pub(crate) async fn wrap(upstream: Upstream, tools: Tools, store: Store, signal: impl Future) -> miette::Result<()> {
     let client = Client::new(stdio::output());
     let server = Server::new(upstream, client.clone());
-    let (tasks, writes, turn) = Default::default();
-    let wrapper = Arc::new(Wrapper { client, server, tools, store, tasks, writes, turn });
+    let (askers, tasks, writes, turn) = Default::default();
+    let wrapper = Arc::new(Wrapper { client, server, tools, askers, store, tasks, writes, turn });
     tokio::spawn(dispatch::read(wrapper.clone(), stdio::input()));
 
     let shutdown = Shutdown::default();

@@ -77,6 +77,24 @@ fn a_tool_uses_up_its_own_retries_and_then_its_safe_fallbacks() {
 }
 
 #[test]
+fn a_continuation_goes_to_the_tool_that_asked_and_to_no_other() {
+    let directory = directory("mcp.tools.read.fallbacks = [\"read_cache\", \"read_archive\"]");
+    let (mut wrapper, mut server) = Wrapper::ready_in(directory, "--max-retries 0");
+    let question = json!({"resultType": "input_required", "requestState": "s1"});
+    wrapper.call(1, "read");
+    server.answer("tools/call", complained("Service unavailable"));
+    server.answer("tools/call", question.clone());
+    assert_eq!(wrapper.result(1), question);
+
+    wrapper.call_with(2, json!({"name": "read", "requestState": "s1"}));
+    assert_eq!(server.answer("tools/call", said("cached"))["params"]["name"], "read_cache");
+    assert_eq!(wrapper.result(2), said("cached"));
+    wrapper.call_with(3, json!({"name": "read", "inputResponses": {}}));
+    assert_eq!(server.answer("tools/call", complained("Service unavailable"))["params"]["name"], "read");
+    assert_eq!(wrapper.result(3), complained("Service unavailable"));
+}
+
+#[test]
 fn an_unknown_write_goes_to_no_fallback() {
     let (mut wrapper, mut server) = Wrapper::ready_in(directory("mcp.tools.pay.fallbacks = [\"pay_later\"]"), QUICK);
     assert!(!is_safe(&mut wrapper, &mut server, "pay"));

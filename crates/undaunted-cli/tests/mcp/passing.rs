@@ -51,6 +51,16 @@ fn a_batch_gets_one_array_of_responses() {
 }
 
 #[test]
+fn a_bad_item_of_a_batch_gets_an_error_of_its_own() {
+    let (mut wrapper, mut server) = Wrapper::ready("");
+    wrapper.client.send_text(&format!("[7, {}]\n", rpc(json!({"id": 1, "method": "ping"}))));
+    server.answer("ping", json!({}));
+    let responses = wrapper.client.next();
+    assert_eq!((&responses[0]["error"]["code"], responses[0].get("id")), (&json!(-32600), Some(&json!(null))));
+    assert_eq!(responses[1], rpc(json!({"id": 1, "result": {}})));
+}
+
+#[test]
 fn the_error_for_server_discover_passes_at_once() {
     let mut wrapper = Wrapper::start(directory(""), "");
     let mut server = wrapper.server();

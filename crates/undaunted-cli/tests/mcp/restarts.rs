@@ -157,3 +157,28 @@ fn a_silent_server_is_not_replaced_until_its_write_has_had_its_grace() {
     wrapper.call(2, "pay");
     assert_error(&wrapper.result(2), "outcome unknown");
 }
+
+#[test]
+fn a_silent_server_is_not_replaced_until_a_write_that_runs_as_a_task_has_had_its_grace() {
+    let (mut wrapper, mut server) = Wrapper::ready_in(directory("mcp.write_grace = \"10s\""), "--timeout 2s");
+    let sent = std::time::Instant::now();
+    wrapper.call(1, "deploy");
+    server.answer("tools/call", json!({"resultType": "task", "taskId": "t", "status": "working"}));
+    wrapper.result(1);
+    wrapper.call(2, "read");
+    wrapper.restarted();
+    assert!(sent.elapsed().as_secs() >= 10);
+}
+
+#[test]
+fn a_task_that_has_ended_does_not_keep_a_silent_server_from_being_replaced() {
+    let (mut wrapper, mut server) = Wrapper::ready("--timeout 2s --max-retries 9");
+    wrapper.call_with(1, json!({"name": "deploy", "task": {}}));
+    server.answer("tools/call", json!({"task": {"taskId": "t", "status": "working"}}));
+    wrapper.result(1);
+    server.send(json!({"method": "notifications/tasks/status", "params": {"taskId": "t", "status": "completed"}}));
+    wrapper.client.expect("notifications/tasks/status");
+    wrapper.call(2, "read");
+    wrapper.restarted().answer("tools/call", said("found"));
+    assert_eq!(wrapper.result(2)["content"][0]["text"], "found");
+}

@@ -112,8 +112,9 @@ impl Call<'_> {
         let sending = async {
             let link = self.wrapper.server.link(&purpose).await?;
             let mut request = self.request.clone();
-            if attempt.target_index() > 0 {
-                request = request.with(&["name"], &serde_json::json!(attempt.target().name()).to_string());
+            let tool = attempt.target().name();
+            if request.method() == "tools/call" && request.get::<String>(&["name"]).is_some_and(|name| name != tool) {
+                request = request.with(&["name"], &serde_json::json!(tool).to_string());
             }
             Ok(link.request(request, self.clock.pulse(), purpose).await)
         };
@@ -124,13 +125,16 @@ impl Call<'_> {
     }
 
     /// The end of an attempt, or `None` if its time ran out.
-    async fn wait(&self, exchange: &mut Exchange) -> Option<Result<Message, Fault>> {
+    async fn wait(&self, attempt: &Attempt, exchange: &mut Exchange) -> Option<Result<Message, Fault>> {
         let Some(answer) = self.clock.within_attempt(exchange.answer()).await else {
             if !GREETINGS.contains(&self.request.method()) {
                 exchange.raise_doubt(self.request);
             }
             return None;
         };
+        if let Some(question) = answer.as_ref().ok().filter(|answer| answer.asks_for_input()) {
+            self.wrapper.askers.note(self.request, question, attempt.target().name());
+        }
         // A client chooses its revision by the very error that a greeting gets.
         Some(if GREETINGS.contains(&self.request.method()) { answer } else { answer.and_then(judge) })
     }

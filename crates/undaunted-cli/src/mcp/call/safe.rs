@@ -26,7 +26,7 @@ pub(super) async fn run(call: &Call<'_>, mut plan: Plan) -> Result<(Message, Arc
             Step::Attempt(attempt) => {
                 let ending = match call.send(&attempt, purpose.clone()).await {
                     Ok(mut exchange) => {
-                        let ending = call.wait(&mut exchange).await;
+                        let ending = call.wait(&attempt, &mut exchange).await;
                         ending.map(|ending| ending.map(|answer| (answer, exchange.link().clone())))
                     }
                     Err(fault) => Some(Err(fault)),

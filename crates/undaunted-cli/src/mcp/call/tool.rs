@@ -13,7 +13,14 @@ pub(super) async fn call(wrapper: &Wrapper, request: &Message, name: &str, calle
     if caller.unless_gone(listing::look_up(&call, name)).await.is_none() {
         return;
     }
-    let plan = tools.plan(name, &wrapper.server.catalogue);
+    let mut plan = tools.plan(name, &wrapper.server.catalogue);
+    if request.is_continuation() {
+        // The answers and the state mean something only to the tool that asked.
+        let asker = wrapper.askers.of(request);
+        let target = plan.targets().iter().find(|target| Some(target.name()) == asker.as_deref());
+        let only = target.unwrap_or(&plan.targets()[0]).clone();
+        plan = plan.with_targets([only]);
+    }
     if plan.effect() != Effect::Safe {
         return Box::pin(write::run(&call, plan, caller)).await;
     }

@@ -58,16 +58,7 @@ fn identify(call: &Call<'_>, name: &str) -> Write {
         Some(text) => serde_json::from_str(text).unwrap_or_else(|_| Value::from(text)),
     };
     let write = call.wrapper.tools.write(name, &arguments);
-    if request.has(&["requestState"]) || request.has(&["inputResponses"]) {
-        write.continuing(state(request))
-    } else {
-        write
-    }
-}
-
-/// What ties a question to its continuation. A server need not give one.
-fn state(message: &Message) -> String {
-    message.get(&["requestState"]).unwrap_or_default()
+    if request.is_continuation() { write.continuing(request.request_state()) } else { write }
 }
 
 impl Driver<'_> {
@@ -103,11 +94,12 @@ impl Driver<'_> {
                 return Some(Err(cancelled.with_delivery(Delivery::NotSent).into()));
             }
         };
-        match self.caller.unless_gone(self.call.wait(&mut exchange)).await {
+        match self.caller.unless_gone(self.call.wait(attempt, &mut exchange)).await {
             Some(Some(Ok(answer))) => {
-                if answer.get::<String>(&["resultType"]).is_some_and(|kind| kind == "input_required") {
-                    self.clerk.handle_suspension(Instant::now(), state(&answer));
+                if answer.asks_for_input() {
+                    self.clerk.handle_suspension(Instant::now(), answer.request_state());
                 } else {
+                    self.clerk.late().inspect(|late| exchange.link().watch_task(&answer, late.grace()));
                     self.clerk.handle_success(Instant::now(), receipt(&answer));
                 }
                 self.answered = Some((answer, exchange.link().clone()));
@@ -153,7 +145,10 @@ impl Driver<'_> {
 /// Lets a write finish for the sake of a repeat. If it does not, dropping `late` leaves it unknown.
 async fn linger(call: &Call<'_>, mut exchange: Exchange, late: Late) {
     match call.clock.within_grace(late.grace(), exchange.answer()).await.map(|ending| ending.and_then(judge)) {
-        Some(Ok(answer)) => late.handle_success(receipt(&answer)),
+        Some(Ok(answer)) => {
+            exchange.link().watch_task(&answer, late.grace());
+            late.handle_success(receipt(&answer));
+        }
         Some(Err(fault)) => late.handle_failure(&fault.failure, stored(call, &fault)),
         None => exchange.raise_doubt(call.request),
     }

@@ -41,7 +41,7 @@ impl Caller {
         // The client may use the id again as soon as it has the answer.
         drop(self);
         match (response, batch) {
-            (Some(response), Some(batch)) => lock(&batch.responses).push(response),
+            (Some(response), Some(batch)) => batch.add(response),
             (Some(response), None) => client.send(response).await,
             (None, _) => {}
         }
@@ -66,6 +66,10 @@ pub(crate) struct Batch {
 impl Batch {
     pub(crate) fn new(client: Arc<Client>) -> Arc<Self> {
         Arc::new(Self { client, responses: Mutex::default() })
+    }
+
+    pub(crate) fn add(&self, response: Message) {
+        lock(&self.responses).push(response);
     }
 }
 

@@ -89,6 +89,10 @@ impl Link {
 
     fn must_be_left_alone(&self) -> bool {
         let state = lock(&self.state);
-        state.pending.values().any(|pending| matches!(pending.purpose, Purpose::Write) || pending.pulse.is_paused())
+        state.tasks.any_may_finish()
+            || state
+                .pending
+                .values()
+                .any(|pending| matches!(pending.purpose, Purpose::Write) || pending.pulse.is_paused())
     }
 }

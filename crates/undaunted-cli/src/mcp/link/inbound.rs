@@ -10,6 +10,7 @@ use crate::sync::lock;
 
 impl Link {
     pub(crate) async fn receive(self: &Arc<Self>, message: Message) {
+        lock(&self.state).tasks.hear(&message);
         let onward = match (message.role(), message.method()) {
             (Role::Result | Role::Error, _) => return self.handle_response(message),
             (Role::Request, _) => self.handle_question(message),

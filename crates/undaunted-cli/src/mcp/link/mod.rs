@@ -5,6 +5,7 @@
 mod exchange;
 mod health;
 mod inbound;
+mod tasks;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,6 +24,7 @@ use super::{child, http};
 use crate::sync::lock;
 pub(super) use exchange::{Exchange, Purpose, Subscription};
 use health::Health;
+use tasks::Tasks;
 
 pub(super) enum Transport {
     Child(child::Input),
@@ -47,6 +49,7 @@ struct State {
     pending: HashMap<Id, Pending>,
     /// The progress tokens of the latest requests that we gave up on.
     abandoned: VecDeque<Id>,
+    tasks: Tasks,
     ended: Option<Fault>,
     history: History,
 }

@@ -128,6 +128,21 @@ impl Message {
         self.get(&["_meta", META_VERSION])
     }
 
+    /// Whether it is a result that asks the client something, and expects the request again with the answers.
+    pub(crate) fn asks_for_input(&self) -> bool {
+        self.get::<String>(&["resultType"]).is_some_and(|kind| kind == "input_required")
+    }
+
+    /// Whether it is a request that brings those answers.
+    pub(crate) fn is_continuation(&self) -> bool {
+        self.has(&["requestState"]) || self.has(&["inputResponses"])
+    }
+
+    /// What ties a question to its continuation. A server need not give one.
+    pub(crate) fn request_state(&self) -> String {
+        self.get(&["requestState"]).unwrap_or_default()
+    }
+
     /// The `params` that make a request of our own speak for the same client as this one.
     pub(crate) fn envelope(&self) -> Value {
         let Some(version) = self.revision() else { return json!({}) };

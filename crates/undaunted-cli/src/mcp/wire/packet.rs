@@ -6,22 +6,23 @@ use super::{Message, Unreadable};
 
 pub(crate) enum Packet {
     One(Message),
-    Batch(Vec<Message>),
+    /// With `None` for each item that is no message.
+    Batch(Vec<Option<Message>>),
 }
 
 impl Packet {
     pub(crate) fn parse(text: String) -> Result<Self, Unreadable> {
         Message::parse(text).map(Self::One).or_else(|Unreadable(text)| {
             let items: Vec<&RawValue> = serde_json::from_str(&text).unwrap_or_default();
-            let batch: Vec<_> = items.iter().filter_map(|item| Message::parse(item.get().into()).ok()).collect();
-            if batch.is_empty() { Err(Unreadable(text)) } else { Ok(Self::Batch(batch)) }
+            let batch: Vec<_> = items.iter().map(|item| Message::parse(item.get().into()).ok()).collect();
+            if batch.iter().all(Option::is_none) { Err(Unreadable(text)) } else { Ok(Self::Batch(batch)) }
         })
     }
 
     pub(crate) fn into_messages(self) -> Vec<Message> {
         match self {
             Self::One(message) => vec![message],
-            Self::Batch(messages) => messages,
+            Self::Batch(items) => items.into_iter().flatten().collect(),
         }
     }
 }
