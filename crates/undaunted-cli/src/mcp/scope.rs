@@ -63,3 +63,21 @@ fn is_credential(name: &str) -> bool {
     CREDENTIALS.iter().any(|word| words.contains(&format!("{word}_")))
         && !FLEETING.iter().any(|part| name.contains(part))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::Endpoint;
+
+    #[test]
+    fn a_scope_is_what_release_0_1_made_it() {
+        let of = |upstream| {
+            let variables = [("DB_URL", "u"), ("SSH_AUTH_SOCK", "s"), ("API_KEY", "k"), ("PATH", "p")];
+            scope(&upstream, Path::new("/srv"), variables.into_iter().map(|(name, value)| (name.into(), value.into())))
+        };
+        assert_eq!(of(Upstream::Command(vec!["shop".into(), "--live".into()])), "68099d5211edf025f13aafbc");
+        let headers = [(http::header::AUTHORIZATION, "k".parse().unwrap())].into_iter().collect();
+        let endpoint = Endpoint::new("http://shop.test/mcp".parse().unwrap(), headers);
+        assert_eq!(of(Upstream::Url(endpoint.into())), "8c9860eb85527efa983ad8d2");
+    }
+}

@@ -1,6 +1,10 @@
 //! Writes with an `Idempotency-Key`, through the ledger.
 
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
+use undaunted::ledger::Write;
+use undaunted::store::Store;
+use undaunted::{Executor, Failure, Policy};
 
 use crate::support::{Act, Answer, Provider, Proxy, Setup, Step};
 
@@ -149,4 +153,19 @@ async fn a_write_that_is_redirected_to_add_a_slash_runs_once_when_the_client_fol
     assert_paid(&proxy.send(&format!("POST {}", redirect.header("location")), &headers, ORDER).await, "");
     assert_paid(&pay(&proxy).await, "true");
     assert_eq!(a.count(), 2);
+}
+
+#[tokio::test]
+async fn a_write_recorded_as_release_0_1_recorded_it_is_replayed() {
+    let (a, folder) = (Provider::start([Act::reply(500, "")]).await, tempfile::tempdir().unwrap());
+    let credential = "239f4837a267d6b7d60abcfc39a5d27e002b6418ac5b773d5c844f4e3d7f7d37";
+    let arguments = json!({"request": "POST /charges", "query": [], "body": {"order": 42, "cents": 1999}});
+    let write = Write::new("shop", &arguments).with_key("k1").with_scope(format!("{}{credential}", a.url));
+    let response = json!({"status": 201, "headers": [["x-charge", "ch_1"]], "body": [112, 97, 105, 100, 32, 255]});
+    let store = Store::open(folder.path().join(".local/state/undaunted/ledger.db")).unwrap();
+    let executor = Executor::new("shop", Policy::tool()).store(store);
+    executor.write(write).run_blocking(|_| Ok::<_, Failure>(response.clone())).unwrap();
+
+    assert_paid(&pay(&Setup::new(&a.url).start_in(folder).await).await, "true");
+    assert_eq!(a.count(), 0);
 }

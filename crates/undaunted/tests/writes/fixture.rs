@@ -3,11 +3,12 @@
 //! With `UNDAUNTED_NEW_FIXTURE` set to a path, the test first writes one there. Commit that beside
 //! the others when the format changes, and never replace an old one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use rusqlite::Connection;
 use serde_json::json;
+use tempfile::TempDir;
 use undaunted::executor::Clerk;
 use undaunted::ledger::{Receipt, Refusal, Write};
 use undaunted::recovery::{Recovery, Step};
@@ -52,16 +53,46 @@ fn make_recent(path: &Path) {
     assert_eq!(Connection::open(path).unwrap().execute(update, [now]), Ok(7));
 }
 
-#[tokio::test]
-async fn a_ledger_from_release_0_1_is_still_honoured() {
-    let directory = tempfile::tempdir().unwrap();
-    if std::env::var_os("UNDAUNTED_NEW_FIXTURE").is_some() {
-        make(&directory.path().join("new.db")).await;
-    }
+fn copy_of_release_0_1(directory: &TempDir) -> PathBuf {
     let path = directory.path().join("ledger.db");
     std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/writes/fixtures/ledger-0.1.db"), &path).unwrap();
     make_recent(&path);
-    let store = Store::open(&path).unwrap();
+    path
+}
+
+#[tokio::test]
+async fn a_file_from_release_0_1_is_still_honoured() {
+    let directory = TempDir::new().unwrap();
+    if std::env::var_os("UNDAUNTED_NEW_FIXTURE").is_some() {
+        make(&directory.path().join("new.db")).await;
+    }
+    assert_honoured(&Store::open(copy_of_release_0_1(&directory)).unwrap()).await;
+}
+
+/// That release kept the same records in Redis as in a file, under these keys.
+#[tokio::test]
+async fn a_redis_ledger_from_release_0_1_is_still_honoured() {
+    let Some(ledger) = Ledger::redis() else { return };
+    let directory = TempDir::new().unwrap();
+    let file = Connection::open(copy_of_release_0_1(&directory)).unwrap();
+    // With no lock file to show that its runner is dead, a write is unknown only once its lease has run out.
+    let a_minute_ago = "json_replace(records, '$[0].state.running.seen', expires - 86400000 - 60000)";
+    let mut rows = file.prepare(&format!("SELECT slot, unsettled, expires, {a_minute_ago} FROM slots")).unwrap();
+    let mut redis = ::redis::Client::open(&*ledger.location).unwrap().get_connection().unwrap();
+    let mut commands = ::redis::pipe();
+    commands.set("undaunted:{ledger}:format", 1);
+    for row in rows.query_map([], |row| <(String, bool, i64, String)>::try_from(row)).unwrap() {
+        let (slot, unsettled, expires, records) = row.unwrap();
+        commands.set(format!("undaunted:{{ledger}}:slot:{slot}"), records);
+        if unsettled {
+            commands.zadd("undaunted:{ledger}:unsettled", slot, expires);
+        }
+    }
+    commands.exec(&mut redis).unwrap();
+    assert_honoured(&ledger.store).await;
+}
+
+async fn assert_honoured(store: &Store) {
     let (bank, executor) = (Bank::default(), Ledger::memory().executor().store(store.clone()));
     let refused = async |write| bank.pay(&executor, write).await.unwrap_err();
 
