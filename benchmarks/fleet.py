@@ -8,32 +8,25 @@ import statistics
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests" / "fleet"))
 
-from fleet_parts import Provider, Proxy, Redis, failed_requests_in_an_outage, until
-from proxy import ANSWER, nginx, requests_a_second, undaunted
+from fleet_parts import Provider, Redis, failed_requests_in_an_outage, fleet, until
+from proxy import instant_provider, requests_a_second, undaunted, verdict
 
 ROUNDS = 5
 
 
 def outage(binary: str, folder: Path, store: str, processes: int) -> int:
     """Failed requests when 40 callers meet an outage that lasts for five probes."""
-    with Provider() as provider, ExitStack() as stack:
-        proxies = [Proxy(binary, folder, provider, store, "") for _ in range(processes)]
-        for proxy in proxies:
-            stack.callback(proxy.kill)
+    with Provider() as provider, fleet(processes, binary, folder, provider, store, "") as proxies:
         return len(failed_requests_in_an_outage(proxies, provider, callers=40, probes=5))
 
 
 def pause(binary: str, folder: Path, store: str) -> float:
     """Seconds from the provider's 429 to one proxy until three others have been seen to hold."""
-    with Provider() as provider, ExitStack() as stack:
-        proxies = [Proxy(binary, folder, provider, store, "max_retries = 0") for _ in range(4)]
-        for proxy in proxies:
-            stack.callback(proxy.kill)
+    with Provider() as provider, fleet(4, binary, folder, provider, store, "max_retries = 0") as proxies:
         provider.answer(429, {"retry-after": 10})
         proxies[0].chat()
         until(lambda: all(proxy.gate()["paused_for_ms"] for proxy in proxies[1:]), "the pause to spread")
@@ -43,7 +36,7 @@ def pause(binary: str, folder: Path, store: str) -> float:
 def throughput(binary: str, store: str) -> float:
     """The median, over alternating rounds, of the rate with Redis as a share of the rate without."""
     with (
-        nginx(f"default_type application/json; return 200 '{ANSWER}';") as provider,
+        instant_provider() as provider,
         undaunted(binary, provider) as (alone, _),
         undaunted(binary, provider, "--store", store) as (shared, _),
     ):
@@ -52,25 +45,20 @@ def throughput(binary: str, store: str) -> float:
 
 def main() -> int:
     binary = sys.argv[1] if len(sys.argv) > 1 else "target/release/undaunted"
-    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as name, Redis(name) as redis:
         folder = Path(name)
-        redis = Redis(folder)
-        stack.callback(redis.kill)
         one, four = outage(binary, folder, str(folder / "ledger.db"), 1), outage(binary, folder, redis.url, 4)
         # Each in a database of its own, so that no round's proxies meet the last one's gate.
         slowest = max(pause(binary, folder, f"{redis.url}/{database + 1}") for database in range(ROUNDS))
         share = throughput(binary, redis.url)
-    results = [
+    return verdict(
         (
             four <= 1.5 * one,
             f"{four} failed requests from four processes to one's {one}: {four / one:.2f} (at most 1.5)",
         ),
         (slowest <= 0.25, f"a pause held the others within {slowest * 1e3:.0f} ms (250)"),
         (share >= 0.9, f"{share:.2f} of the requests a second without Redis (at least 0.9)"),
-    ]
-    for is_met, line in results:
-        print("met   " if is_met else "MISSED", line)
-    return 0 if all(is_met for is_met, _ in results) else 1
+    )
 
 
 if __name__ == "__main__":

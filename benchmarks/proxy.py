@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 PATH = "/openai/chat/completions"
@@ -74,6 +74,10 @@ def nginx(location: str, upstream: str = "") -> Iterator[int]:
             yield port
 
 
+def instant_provider() -> AbstractContextManager[int]:
+    return nginx(f"default_type application/json; return 200 '{ANSWER}';")
+
+
 @contextmanager
 def undaunted(binary: str, upstream: int, *flags: str) -> Iterator[tuple[int, int]]:
     """One worker, with a fallback so that requests are searched for state; yields its port and process id."""
@@ -110,7 +114,7 @@ def requests_a_second(port: int, seconds: int) -> float:
 def throughput(binary: str, seconds: int, rounds: int) -> tuple[float, float, int]:
     """The median rates of nginx and of the proxy, in alternating rounds, and the proxy's memory when idle."""
     with ExitStack() as stack:
-        provider = stack.enter_context(nginx(f"default_type application/json; return 200 '{ANSWER}';"))
+        provider = stack.enter_context(instant_provider())
         pool = f"upstream provider {{ server 127.0.0.1:{provider}; keepalive 64; keepalive_requests 100000000; }}"
         relay = 'proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection "";'
         peer = stack.enter_context(nginx(relay, pool))
@@ -166,6 +170,13 @@ async def streams_and_bodies(binary: str) -> tuple[float, dict[int, float]]:
     return each, times
 
 
+def verdict(*results: tuple[bool, str]) -> int:
+    """Prints whether each target is met, and returns the exit code."""
+    for is_met, line in results:
+        print("met   " if is_met else "MISSED", line)
+    return 0 if all(is_met for is_met, _ in results) else 1
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", nargs="?", default="target/release/undaunted")
@@ -180,15 +191,12 @@ def main() -> int:
     per_byte = [seconds / size for size, seconds in times.items()]
     growth = per_byte[-1] / min(per_byte)
     by_size = ", ".join(f"{size / 1e6:g} MB in {seconds * 1e3:.1f} ms" for size, seconds in times.items())
-    results = [
+    return verdict(
         (ours >= 0.6 * theirs, f"{ours:,.0f} requests/s to nginx's {theirs:,.0f}: {ours / theirs:.2f} (at least 0.6)"),
         (idle < 30e6, f"{idle / 1e6:.1f} MB idle, after the load (under 30)"),
         (each < 100e3, f"{each / 1e3:.0f} KB for each of {STREAMS:,} open streams (under 100)"),
         (growth < 2, f"{by_size}: a byte of the largest costs {growth:.2f} of the cheapest (under 2)"),
-    ]
-    for is_met, line in results:
-        print("met   " if is_met else "MISSED", line)
-    return 0 if all(is_met for is_met, _ in results) else 1
+    )
 
 
 if __name__ == "__main__":

@@ -9,6 +9,5 @@ from fleet_parts import Redis
 def redis(tmp_path):
     if not shutil.which("redis-server") and "CI" not in os.environ:
         pytest.skip("redis-server is not installed")
-    server = Redis(tmp_path)
-    yield server
-    server.kill()
+    with Redis(tmp_path) as server:
+        yield server

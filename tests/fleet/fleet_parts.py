@@ -19,7 +19,22 @@ def until(condition, what):
         time.sleep(0.01)
 
 
-class Redis:
+class Child:
+    """Has a `process`, which ends with the `with` block if it is not killed sooner."""
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Redis(Child):
     def __init__(self, folder):
         self.folder = folder
         # Redis cannot be handed a socket, so something else may take the port in between.
@@ -35,11 +50,6 @@ class Redis:
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), *durable]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True)
         return any("Ready to accept connections" in line for line in self.process.stdout)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-        self.process.stdout.close()
 
     def ask(self, *words):
         return subprocess.check_output(["redis-cli", "-p", str(self.port), *words], text=True)
@@ -92,7 +102,7 @@ class Provider(ThreadingHTTPServer):
         self.server_close()
 
 
-class Proxy:
+class Proxy(Child):
     def __init__(self, undaunted, folder, provider, store, policy):
         targets = f'targets = [{{ url = "{provider.url}" }}]'
         routes = "".join(f"[routes.{name}]\n{targets}\n" for name in ("openai", "anthropic", "gemini"))
@@ -122,10 +132,11 @@ class Proxy:
         gates = json.loads(self.request("GET", "/status")[1])["gates"]
         return gates[0] if gates else {"circuit": "closed", "paused_for_ms": None, "waiting": 0}
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-        self.process.stdout.close()
+
+@contextlib.contextmanager
+def fleet(count, undaunted, folder, provider, store, policy):
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(Proxy(undaunted, folder, provider, store, policy)) for _ in range(count)]
 
 
 def failed_requests_in_an_outage(proxies, provider, callers, probes):

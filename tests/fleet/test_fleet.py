@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fleet_parts import Provider, Proxy, failed_requests_in_an_outage, until
+from fleet_parts import Provider, failed_requests_in_an_outage, fleet, until
 
 NO_RETRIES = 'max_retries = 0\nfailure_threshold = 3\ncooldown = "1h"'
 
@@ -27,10 +27,7 @@ def start(undaunted, tmp_path, provider, redis):
     with contextlib.ExitStack() as stack:
 
         def start(count, policy="", store=redis.url):
-            proxies = [Proxy(undaunted, tmp_path, provider, store, policy) for _ in range(count)]
-            for proxy in proxies:
-                stack.callback(proxy.kill)
-            return proxies
+            return stack.enter_context(fleet(count, undaunted, tmp_path, provider, store, policy))
 
         yield start
 
@@ -43,9 +40,9 @@ def open_gate(proxy, provider):
 def test_four_proxies_waste_about_as_few_requests_as_one_and_share_one_probe(start, provider, tmp_path):
     policy = 'cooldown = "1s"'
     alone = failed_requests_in_an_outage(start(1, policy, tmp_path / "ledger.db"), provider, callers=40, probes=4)
-    fleet = failed_requests_in_an_outage(start(4, policy), provider, callers=40, probes=4)
-    assert len(fleet) <= 1.5 * len(alone)
-    assert all(later - earlier > 0.9 for earlier, later in itertools.pairwise(fleet[-3:]))
+    shared = failed_requests_in_an_outage(start(4, policy), provider, callers=40, probes=4)
+    assert len(shared) <= 1.5 * len(alone)
+    assert all(later - earlier > 0.9 for earlier, later in itertools.pairwise(shared[-3:]))
 
 
 def test_a_pause_holds_a_proxy_that_has_never_called_the_target(start, provider):
