@@ -6,7 +6,7 @@ from undaunted import _native
 from undaunted._classify import classify
 from undaunted._driver.failing import report_of
 from undaunted._driver.hooks import GIVE_UP, RETRY
-from undaunted._driver.write import Happened
+from undaunted._driver.write import Happened, current_key
 from undaunted._errors import (
     AlreadyDone,
     KeyConflict,
@@ -18,9 +18,11 @@ from undaunted._errors import (
 )
 from undaunted._executor import ResilientToolExecutor, ToolCallResult
 from undaunted._failure import Failure
+from undaunted._operation import last_report
+from undaunted._options import ErrorMessage
 from undaunted._policy import Policy
 from undaunted._report import AttemptReport, Prices, Report, Retry, Usage
-from undaunted._resilient import ErrorMessage, current_key, last_report, resilient
+from undaunted._resilient import resilient
 from undaunted._testing import set_testing
 
 __version__: str = _native.VERSION

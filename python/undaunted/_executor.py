@@ -9,10 +9,11 @@ from time import perf_counter
 from typing import Any, TypeAlias
 
 from undaunted._classify import classify, passes_through
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target, predicate
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._driver.failing import report_of
 from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
+from undaunted._options import predicate
 from undaunted._policy import Policy, seconds
 from undaunted._report import Retry
 from undaunted._wrappers import Form, conform

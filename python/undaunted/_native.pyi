@@ -28,6 +28,8 @@ class Policy:
 
 @final
 class Gate:
+    """The gate of this name, which the whole process shares. With no name, a new one."""
+
     def __new__(cls, name: str | None) -> Gate: ...
 
 @final

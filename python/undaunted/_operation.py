@@ -11,9 +11,9 @@ from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from undaunted._driver import Attempt, Call, Hooks, Plan, Write
-from undaunted._driver.course import write_key
-from undaunted._driver.write import Happened
+from undaunted._driver.write import Happened, write_key
 from undaunted._native import Machine
+from undaunted._report import Report, read_report
 
 Function: TypeAlias = Callable[..., Any]
 Naming: TypeAlias = str | Callable[..., object]
@@ -21,6 +21,14 @@ Naming: TypeAlias = str | Callable[..., object]
 Repair: TypeAlias = Callable[[Exception, dict[str, Any]], Any]
 
 latest_call: ContextVar[Call | Machine | None] = ContextVar("undaunted_latest_call", default=None)
+
+
+def last_report() -> Report | None:
+    """The report of the `@resilient` call that ended last in this thread or task."""
+    call = latest_call.get()
+    if call is None:
+        return None
+    return read_report(call, ()) if isinstance(call, Machine) else call.report()
 
 
 @dataclass(frozen=True)

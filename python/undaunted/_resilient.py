@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from undaunted import _gates, _wrappers
-from undaunted._driver import Hooks, Plan, Target, Write, for_model, predicate
-from undaunted._driver.course import write_key
+from undaunted import _wrappers
+from undaunted._driver import Hooks, Plan, Target, Write
 from undaunted._failure import Failure
-from undaunted._native import Machine
-from undaunted._operation import Function, Naming, Operation, Repair, Writing, latest_call
+from undaunted._native import Gate
+from undaunted._operation import Function, Naming, Operation, Repair, Writing
+from undaunted._options import (
+    OnFailure,
+    RetryOn,
+    check_functions,
+    check_policies,
+    check_store,
+    failure_handler,
+    predicate,
+)
 from undaunted._policy import Duration, Policy, Settings, refuse_unknown, seconds
-from undaunted._report import Prices, Report, Retry, Usage, read_report
-from undaunted._stores import Location, open_store
+from undaunted._report import Prices, Report, Retry, Usage
+from undaunted._stores import Location
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 F = TypeVar("F", bound=Function)
-
-RetryOn: TypeAlias = type[BaseException] | Collection[type[BaseException]] | Callable[[Exception], bool]
-OnFailure: TypeAlias = Literal["raise", "error", "message", "continue"] | Callable[[Exception], Any]
-
-
-class ErrorMessage(str):
-    """What a failed call returns with `on_failure="message"`: text for a model, flagged as an error."""
-
-    is_error = True
 
 
 class Options(Settings, total=False):
@@ -44,7 +43,7 @@ class Options(Settings, total=False):
     repair: Repair | None
     on_retry: Callable[[Retry], object] | None
     on_report: Callable[[Report], object] | None
-    on_failure: OnFailure
+    on_failure: OnFailure | None
     usage: Callable[[Any], Usage | None] | None
     prices: Prices | Mapping[str, Prices] | None
     write: bool | None
@@ -89,9 +88,7 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     """
     policy, hooks = _policy(options), _hooks(options)
     is_write = _is_write(options)
-    if options.get("store") is not None:
-        # A bad location is refused now, not at the first call.
-        open_store(options["store"])
+    check_store(options.get("store"))
     if not isinstance(options.get("gate"), str | bool | None):
         raise TypeError(f"`gate` must be a name or False, not {options['gate']!r}")
     fallbacks = [_named(fallback) for fallback in options.get("fallbacks") or ()]
@@ -125,24 +122,10 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     return decorate if function is None else decorate(function)
 
 
-def last_report() -> Report | None:
-    """The report of the `@resilient` call that ended last in this thread or task."""
-    call = latest_call.get()
-    if call is None:
-        return None
-    return read_report(call, ()) if isinstance(call, Machine) else call.report()
-
-
-def current_key() -> str | None:
-    """Inside a write or its `verify`, the key to give the receiver. It is the same for every attempt."""
-    return write_key.get()
-
-
 def _policy(options: Mapping[str, Any]) -> Policy:
     refuse_unknown(options, Options.__annotations__)
-    base = options.get("policy") or Policy()
-    if not isinstance(base, Policy):
-        raise TypeError(f"`policy` must be a Policy, not {base!r}")
+    check_policies(policy=options.get("policy"))
+    base: Policy = options.get("policy") or Policy()
     return base.replace(**{name: value for name, value in options.items() if name in Settings.__annotations__})
 
 
@@ -152,28 +135,16 @@ def _without_preset_timeouts(policy: Policy) -> Policy:
 
 
 def _hooks(options: Mapping[str, Any]) -> Hooks:
-    for name in _FUNCTIONS:
-        if options.get(name) is not None and not callable(options[name]):
-            raise TypeError(f"`{name}` must be a function, not {options[name]!r}")
-    on_failure, retry_on = options.get("on_failure", "raise"), options.get("retry_on")
-    if on_failure in ("raise", "error"):
-        on_failure = None
-    elif on_failure in ("message", "continue"):
-        on_failure = _message
-    elif not callable(on_failure):
-        raise ValueError(f"`on_failure` must be 'raise', 'message' or a function, not {on_failure!r}")
+    check_functions(**{name: options.get(name) for name in _FUNCTIONS})
+    retry_on = options.get("retry_on")
     return Hooks(
         classify=options.get("classify"),
         retry_on=None if retry_on is None else predicate(retry_on),
         usage=options.get("usage"),
         on_retry=options.get("on_retry"),
         on_report=options.get("on_report"),
-        on_failure=on_failure,
+        on_failure=failure_handler(options.get("on_failure")),
     )
-
-
-def _message(error: Exception) -> ErrorMessage:
-    return ErrorMessage(for_model(error))
 
 
 def _is_write(options: Mapping[str, Any]) -> bool:
@@ -229,5 +200,5 @@ def _named(function: Function | tuple[str, Function]) -> tuple[str, Function]:
 
 def _target(options: Options, name: str, *, is_primary: bool) -> Target:
     choice, prices = options.get("gate"), options.get("prices")
-    gate = None if choice is False else _gates.gate(choice if is_primary and isinstance(choice, str) else None)
+    gate = None if choice is False else Gate(choice if is_primary and isinstance(choice, str) else None)
     return Target(name, gate, prices.get(name) if isinstance(prices, Mapping) else prices if is_primary else None)

@@ -171,3 +171,9 @@ async def test_the_report_has_the_tokens(provider):
 def test_the_name_and_capabilities_are_the_primarys(provider):
     model = gemini(provider())
     assert (resilient(model).model, resilient(model).capabilities) == (model.model, model.capabilities)
+
+
+@pytest.mark.parametrize("options", [{"on_report": "log"}, {"policy": {"max_retries": 1}}, {"store": ""}], ids=str)
+def test_a_mistaken_option_is_an_error_at_construction(provider, options):
+    with pytest.raises((ValueError, TypeError), match=next(iter(options))):
+        ResilientLlm(gemini(provider()), **options)

@@ -189,6 +189,10 @@ async def test_cancelling_an_agent_in_backoff_ends_it_at_once(provider):
         {"max_retries": -1},
         {"fallbacks": "m"},
         {"verify": print},
+        {"on_retry": "log"},
+        {"policy": {"max_retries": 1}},
+        {"tool_policy": {"max_retries": 1}},
+        {"store": ""},
     ],
 )
 def test_a_mistaken_option_is_an_error_at_construction(options):

@@ -13,7 +13,8 @@ from typing import Any, Literal, NoReturn
 
 from undaunted import Failure, Policy, Report
 from undaunted._driver import Attempt, Hooks, Plan, Target, Write
-from undaunted._driver.course import write_key
+from undaunted._driver.write import write_key
+from undaunted._options import check_store
 from undaunted._policy import Duration, seconds
 from undaunted._stores import Location
 
@@ -95,6 +96,7 @@ class ToolRules:
         store: Location | None,
         unknown_hold: Duration | None,
     ) -> None:
+        check_store(store)
         self.policy = policy
         self.safe = Names(safe)
         self.single_request = Names(single_request)

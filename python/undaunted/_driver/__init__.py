@@ -1,10 +1,9 @@
 """Drives the engine's state machine on the caller's own thread or event loop. It decides nothing."""
 
-from undaunted._classify import passes_through
 from undaunted._driver.attempt import Attempt
 from undaunted._driver.call import Call
 from undaunted._driver.failing import for_model
-from undaunted._driver.hooks import Hooks, Rejected, predicate
+from undaunted._driver.hooks import Hooks, Rejected
 from undaunted._driver.plan import Plan, Target
 from undaunted._driver.write import Write
 
@@ -17,6 +16,4 @@ __all__ = [
     "Target",
     "Write",
     "for_model",
-    "passes_through",
-    "predicate",
 ]

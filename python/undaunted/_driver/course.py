@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Callable, Generator
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
@@ -20,14 +19,12 @@ from undaunted._driver.attempt import Attempt, Expired, timeout_error
 from undaunted._driver.failing import error_of, report_of
 from undaunted._driver.hooks import GIVE_UP, RETRY, Hooks, Rejected
 from undaunted._driver.plan import Plan
-from undaunted._driver.write import Happened, Write, error_text
+from undaunted._driver.write import Happened, Write, error_text, write_key
 from undaunted._failure import Failure, from_json, to_json
 from undaunted._report import Report, Retry, Usage, read_report
 from undaunted._stores import open_store
 
 logger = logging.getLogger("undaunted")
-
-write_key: ContextVar[str | None] = ContextVar("undaunted_key", default=None)
 
 
 @dataclass(frozen=True)

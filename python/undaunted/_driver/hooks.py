@@ -67,15 +67,3 @@ class Hooks:
         if self.retry_on(error):
             return replace(failure, action="retry")
         return replace(failure, action="stop") if failure.action == "retry" else failure
-
-
-def predicate(retry_on: Any) -> Callable[[Exception], bool]:
-    """Reads `retry_on`: an exception class, a collection of them, or a function of the exception."""
-    # A class is callable too, and calling it would give a true value for every error.
-    if callable(retry_on) and not isinstance(retry_on, type):
-        function: Callable[[Exception], bool] = retry_on
-        return function
-    classes = tuple(retry_on) if isinstance(retry_on, tuple | list | set | frozenset) else (retry_on,)
-    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in classes):
-        raise TypeError(f"`retry_on` must be an exception class, a tuple of them or a function, not {retry_on!r}")
-    return lambda error: isinstance(error, classes)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Literal
 
 from undaunted import _native
-from undaunted._gates import Gate
+from undaunted._native import Gate
 from undaunted._policy import Policy
 from undaunted._report import Prices
 from undaunted._stores import Location, open_store
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_native.after_fork)
 
 
 @dataclass(frozen=True)

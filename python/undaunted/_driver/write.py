@@ -9,13 +9,13 @@ import uuid
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from undaunted import _native
 from undaunted._driver.arguments import canonical
 from undaunted._errors import describe
-from undaunted._policy import Duration, seconds
 from undaunted._stores import Location, open_store
 
 logger = logging.getLogger("undaunted")
@@ -27,6 +27,13 @@ _remembered: OrderedDict[str, Any] = OrderedDict()
 _NOT_JSON = "kept in memory as "
 _ERROR_NAME = re.compile(rf"\[{_NOT_JSON}(\w+)\] ")
 _LONGEST_JSON = 1 << 20
+
+write_key: ContextVar[str | None] = ContextVar("undaunted_key", default=None)
+
+
+def current_key() -> str | None:
+    """Inside a write or its `verify`, the key to give the receiver. It is the same for every attempt."""
+    return write_key.get()
 
 
 @dataclass(frozen=True)
@@ -50,12 +57,11 @@ class Write:
     verify: Callable[[], Any] | None = None
     encode: Callable[[Any], str] | None = None
     decode: Callable[[str], Any] | None = None
-    unknown_hold: Duration | None = None
+    unknown_hold: float | None = None
 
     def claim(self) -> _native.Write:
-        hold = None if self.unknown_hold is None else seconds("unknown_hold", self.unknown_hold)
         store, arguments = open_store(self.store), canonical(self.arguments)
-        return _native.Write(store, self.operation, arguments, self.key, self.scope, self.call_id, hold)
+        return _native.Write(store, self.operation, arguments, self.key, self.scope, self.call_id, self.unknown_hold)
 
     def result_text(self, result: Any) -> str:
         """Never raises: the write has happened, and must be recorded whatever it returned."""

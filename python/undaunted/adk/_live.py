@@ -21,6 +21,7 @@ from undaunted import Failure, Policy, Report, Retry
 from undaunted._agent import options
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._failure import Kind
+from undaunted._options import check_functions
 from undaunted._policy import Settings
 from undaunted.adk._responses import failure_in
 
@@ -57,6 +58,7 @@ async def run_live(
     An event with a terminal code is the last one yielded. So is one with a transient code once the limits are
     reached; a drop at that point raises its original exception. Any other keyword is a policy setting.
     """
+    check_functions(on_retry=on_retry, on_report=on_report)
     chosen = options.model_policy(policy, settings)
     # A conversation is not one request: it may be long, and silent.
     chosen = chosen.replace(

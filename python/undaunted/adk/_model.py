@@ -19,9 +19,9 @@ from typing_extensions import Unpack
 
 from undaunted import ErrorMessage, Failure, Policy, Prices, Report, Retry
 from undaunted._agent import options, sdk
-from undaunted._agent.options import OnFailure, RetryOn
 from undaunted._agent.targets import gate_of, hosted_model
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._options import OnFailure, RetryOn, check_store
 from undaunted._policy import Settings
 from undaunted.adk._responses import failure_in, usage_in, whole
 
@@ -67,6 +67,7 @@ class ResilientLlm(BaseLlm):
             raise ValueError(f"hold must be 'tool-calls' or 'everything', not {hold!r}")
         if isinstance(fallbacks, str | BaseLlm):
             raise TypeError("fallbacks is a list of models")
+        check_store(store)
         models = [LLMRegistry.new_llm(each) if isinstance(each, str) else each for each in (model, *fallbacks)]
         super().__init__(model=models[0].model)
         self._models = models

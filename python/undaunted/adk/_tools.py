@@ -18,8 +18,8 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Report, Retry
 from undaunted._agent import options
-from undaunted._agent.options import OnFailure, RetryOn
 from undaunted._agent.tools import PerTool, ToolRules, name_of
+from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
 from undaunted.adk._tool_call import Runner
 

@@ -10,9 +10,10 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from undaunted import GIVE_UP, RETRY, AlreadyDone, ErrorMessage, Happened, Policy
+from undaunted import GIVE_UP, RETRY, AlreadyDone, Happened, Policy
 from undaunted._agent.tools import Paused
-from undaunted._driver import Attempt, Call, Hooks, Plan, Rejected, Target, Write, for_model
+from undaunted._driver import Attempt, Call, Hooks, Plan, Rejected, Target, Write
+from undaunted._options import tell_model
 from undaunted.langchain import _escalation
 from undaunted.langchain._base import setting
 
@@ -109,7 +110,7 @@ class CoveredCall(ABC, Generic[In, Out]):
             nonlocal may_repeat
             if isinstance(error, AlreadyDone) or (may_repeat and call.report().replayed):
                 # The write has its result, which nobody's word can undo.
-                return ErrorMessage(for_model(error))
+                return tell_model(error)
             # A person's "retry" speaks of the run that they were asked about, not of one made since.
             if may_repeat and call.report().attempt_count == 0:
                 may_repeat = False

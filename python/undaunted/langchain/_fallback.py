@@ -8,12 +8,11 @@ from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 
 from undaunted import Failure, Policy, classify, report_of
-from undaunted._agent.options import RetryOn
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target, predicate
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._options import RetryOn, predicate
 from undaunted._policy import Duration
 from undaunted.langchain import _models
 from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in, setting
@@ -44,7 +43,7 @@ class ModelFallbackMiddleware(Middleware):
         **settings: Any,
     ) -> None:
         super().__init__()
-        self.models = [resolve(model) for model in (first_model, *additional_models)]
+        self.models = [_models.resolve(model) for model in (first_model, *additional_models)]
         self.fallback_on = fallback_on
         self.gate = gate
         self._policy = Policy.tool(max_retries=0, timeout=timeout, switch_after=0).replace(**settings)
@@ -67,10 +66,6 @@ class ModelFallbackMiddleware(Middleware):
                 return link.checked(await handler(link.request))
 
         return await chain.call.arun(send)
-
-
-def resolve(model: str | BaseChatModel) -> BaseChatModel:
-    return init_chat_model(model) if isinstance(model, str) else model
 
 
 def awaits_fallback(error: Exception) -> bool:

@@ -13,8 +13,8 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Prices, Report, Retry
 from undaunted._agent import options
-from undaunted._agent.options import OnFailure, RetryOn
 from undaunted._agent.tools import MissingArgument, Names, PerTool, ToolRules, name_of
+from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
 from undaunted.langchain._base import (
     AsyncModelHandler,
@@ -29,8 +29,8 @@ from undaunted.langchain._base import (
     tool_name,
 )
 from undaunted.langchain._compaction import Compactor, drop_oldest
-from undaunted.langchain._fallback import resolve
 from undaunted.langchain._model_call import ModelCall, ModelRules
+from undaunted.langchain._models import resolve
 from undaunted.langchain._tool_call import ToolCall
 from undaunted.langchain._watch import HOLDS, Hold
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from langchain.agents import middleware
+from langchain.chat_models import init_chat_model
 from langchain_core.callbacks import Callbacks
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableBinding, RunnableParallel, RunnableSequence, ensure_config
@@ -24,6 +25,10 @@ Model = TypeVar("Model")
 # A stand-in's attribute for the model that it stands for, and for the one that it calls.
 _ORIGINAL = "_undaunted_original"
 _SOURCE = "_undaunted_source"
+
+
+def resolve(model: str | BaseChatModel) -> BaseChatModel:
+    return init_chat_model(model) if isinstance(model, str) else model
 
 
 def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = None, streamed: bool = False) -> Model:

@@ -14,11 +14,11 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import is_invalid_resume
 
 from undaunted import GIVE_UP, Failure, Policy, classify, report_of
-from undaunted._agent.options import RetryOn
 from undaunted._agent.targets import gate_of
 from undaunted._agent.tools import name_of
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target, predicate
-from undaunted._gates import gate as named_gate
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._native import Gate
+from undaunted._options import RetryOn, predicate
 from undaunted._policy import Duration
 from undaunted.langchain import _models
 from undaunted.langchain._base import (
@@ -109,7 +109,7 @@ class _RetryMiddleware(Middleware):
         whether it came from a write that may have happened.
         """
         if self.gate is not True:
-            target = Target(target.name, named_gate(self.gate) if self.gate else None)
+            target = Target(target.name, Gate(self.gate) if self.gate else None)
         retry_on = predicate(self.retry_on)
         rejected = in_doubt = False
 

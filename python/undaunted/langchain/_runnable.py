@@ -13,7 +13,9 @@ from langchain_core.runnables.utils import Input, Output
 from tenacity import wait_exponential_jitter, wait_none
 
 from undaunted import classify
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target, passes_through, predicate
+from undaunted._classify import passes_through
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._options import predicate
 from undaunted.langchain._models import stand_in
 from undaunted.langchain._retry import drop_in_policy, ruled
 from undaunted.langchain._watch import Watch, unrepaired
