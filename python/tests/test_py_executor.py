@@ -128,9 +128,11 @@ async def test_one_executor_serves_any_number_of_tools_and_calls_share_nothing()
     assert [result.attempts for result in results] == [4] * 30 + [1]
 
 
-@pytest.mark.parametrize("error", [ConnectionResetError(), KeyError()])
-async def test_a_write_in_doubt_is_not_followed_by_a_fallback(error):
-    charge, backup = resilient(tool("a", error)[1], write=True), tool("b", "paid")
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("error", [ConnectionResetError, KeyError])
+async def test_a_write_in_doubt_is_not_followed_by_a_fallback(error, nested):
+    write, backup = resilient(tool("a", error())[1], write=True), tool("b", "paid")
+    charge = resilient(write) if nested else write
     result = await ResilientToolExecutor(is_retryable=lambda _: True).execute(("a", charge), [backup])
     assert (result.success, result.attempts, backup[1].calls) == (False, 1, [])
 

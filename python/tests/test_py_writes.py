@@ -58,11 +58,23 @@ def test_an_inner_write_vouches_only_for_itself(caller):
     assert caller.report.attempt_count == 1
 
 
-def test_an_outer_call_does_not_retry_an_unknown_write(caller):
-    charge, backup = undaunted.resilient(scripted(TimeoutError()), write=True), scripted("paid")
-    with pytest.raises(OutcomeUnknown):
-        caller.resilient(lambda: charge(), [backup])()
+@pytest.mark.parametrize("retry_on", [None, Exception])
+@pytest.mark.parametrize(("error", "seen"), [(TimeoutError, OutcomeUnknown), (KeyError, KeyError)])
+def test_an_outer_call_does_not_retry_an_unknown_write_or_fall_back(caller, retry_on, error, seen):
+    charge, backup = undaunted.resilient(scripted(error()), write=True), scripted("paid")
+    with pytest.raises(seen, match="undaunted resolve"):
+        caller.resilient(lambda: charge(), [backup], retry_on=retry_on)()
     assert (caller.report.attempt_count, backup.calls) == (1, [])
+
+
+def test_an_outer_calls_message_does_not_invite_a_repeat_of_an_unknown_write(caller):
+    charge = undaunted.resilient(scripted(KeyError()), write=True)
+    assert "must not be repeated" in caller.resilient(lambda: charge(), on_failure="message")()
+
+
+def test_a_hold_of_zero_still_makes_a_function_a_write(caller):
+    with pytest.raises(OutcomeUnknown):
+        caller.resilient(scripted(TimeoutError(), "paid"), unknown_hold=0)()
 
 
 def test_a_deduplicated_write_is_resent_under_one_key_to_one_target(caller):

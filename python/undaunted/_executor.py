@@ -9,8 +9,7 @@ from time import perf_counter
 from typing import Any, TypeAlias
 
 from undaunted._classify import classify, passes_through
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target
-from undaunted._driver.failing import report_of
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
 from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
 from undaunted._options import predicate
@@ -71,8 +70,8 @@ class ResilientToolExecutor:
             try:
                 return await function(**kwargs)
             except Exception as error:
-                if (inner := report_of(error)) and inner.outcome == "unknown":
-                    # The tool is a write that may have happened, so a fallback could make a second effect.
+                if in_doubt(error):
+                    # Any other failure falls back, but here that could make a second effect.
                     attempt.commit()
                 raise
 

@@ -151,7 +151,7 @@ def _is_write(options: Mapping[str, Any]) -> bool:
     write = options.get("write")
     if write is not None and not isinstance(write, bool):
         raise TypeError(f"`write` must be True or False, not {write!r}")
-    implied = [name for name in _ONLY_FOR_WRITES if options.get(name) not in (None, False)]
+    implied = [name for name in _ONLY_FOR_WRITES if (value := options.get(name)) is not None and value is not False]
     if implied and write is False:
         raise ValueError(f"`{implied[0]}` is only for writes, but `write` is False")
     if (options.get("encode") is None) != (options.get("decode") is None):

@@ -78,9 +78,11 @@ def test_an_agent_takes_two_instances(told):
     assert told(Script(ValueError(), "ok").function("charge"), *middleware)[2] == "ok"
 
 
-def test_an_unknown_write_inside_is_never_told_to_try_again(told, store):
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_unknown_write_inside_is_never_told_to_try_again(told, store, nested):
     charge = Script(ConnectionResetError())
     write = resilient(write=True, store=store)(charge.function("charge"))
+    write = resilient(write) if nested else write
     assert "try again" not in told(write, ToolRetryMiddleware(initial_delay=0))[2].lower()
     assert charge.runs == 1
 

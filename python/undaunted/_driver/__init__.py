@@ -2,7 +2,7 @@
 
 from undaunted._driver.attempt import Attempt
 from undaunted._driver.call import Call
-from undaunted._driver.failing import for_model
+from undaunted._driver.failing import for_model, in_doubt
 from undaunted._driver.hooks import Hooks, Rejected
 from undaunted._driver.plan import Plan, Target
 from undaunted._driver.write import Write
@@ -16,4 +16,5 @@ __all__ = [
     "Target",
     "Write",
     "for_model",
+    "in_doubt",
 ]

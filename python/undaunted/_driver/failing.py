@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from undaunted import _native
@@ -22,6 +22,7 @@ class _Account:
     report: Report
     for_model: str
     note: str | None
+    in_doubt: bool
 
 
 def report_of(error: BaseException) -> Report | None:
@@ -34,6 +35,16 @@ def for_model(error: BaseException) -> str:
     """A short message about a failed call, honest about what a model should do next."""
     account: _Account | None = vars(error).get(_ACCOUNT)
     return account.for_model if account else f"Error: {describe(error)}"
+
+
+def in_doubt(error: BaseException) -> bool:
+    """Whether it comes from a write that may have happened, through however many calls around that."""
+    return _doubt(error) is not None
+
+
+def _doubt(error: BaseException) -> _Account | None:
+    accounts = (vars(cause).get(_ACCOUNT) for cause in causes(error))
+    return next((account for account in accounts if account and account.in_doubt), None)
 
 
 def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exception]) -> Exception:
@@ -60,8 +71,15 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
     else:
         error = Unavailable(report.summary) if original is None else original
 
-    is_news = report.attempt_count > 1 or report.outcome == "unknown" or _has_advice(report)
-    _attach(error, _Account(report, message, "\n".join(lines) if error is original and is_news else None))
+    is_unknown = report.outcome == "unknown"
+    if not is_unknown and (inner := _doubt(error)):
+        # What a write inside this call says is what the reader must act on.
+        _attach(error, replace(inner, report=report))
+    else:
+        is_news = report.attempt_count > 1 or is_unknown or _has_advice(report)
+        _attach(
+            error, _Account(report, message, "\n".join(lines) if error is original and is_news else None, is_unknown)
+        )
     return error
 
 

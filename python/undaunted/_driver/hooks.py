@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any, Final
 
 from undaunted._classify import classify
+from undaunted._driver.failing import in_doubt
 from undaunted._failure import Failure
 from undaunted._report import Report, Retry, Usage
 
@@ -62,6 +63,9 @@ class Hooks:
         if failure.circumstance == "answered":
             # There is no answer to hand over, whatever the error says.
             failure = replace(failure, circumstance=None)
+        if in_doubt(error):
+            # No rule may send a write inside this call to a fallback.
+            return replace(failure, action="stop")
         if self.retry_on is None:
             return failure
         if self.retry_on(error):

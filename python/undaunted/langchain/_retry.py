@@ -16,7 +16,7 @@ from langgraph.errors import is_invalid_resume
 from undaunted import GIVE_UP, Failure, Policy, classify, report_of
 from undaunted._agent.targets import gate_of
 from undaunted._agent.tools import name_of
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
 from undaunted._native import Gate
 from undaunted._options import RetryOn, predicate
 from undaunted._policy import Duration
@@ -104,29 +104,25 @@ class _RetryMiddleware(Middleware):
             **self._settings,
         )
 
-    def _call(self, target: Target, give_up: Callable[[Exception, str, bool], object]) -> Call:
-        """`give_up` makes the answer for `on_failure`, from the error, LangChain's words for it, and
-        whether it came from a write that may have happened.
-        """
+    def _call(self, target: Target, give_up: Callable[[Exception, str], object]) -> Call:
+        """`give_up` makes the answer for `on_failure`, from the error and LangChain's words for it."""
         if self.gate is not True:
             target = Target(target.name, Gate(self.gate) if self.gate else None)
         retry_on = predicate(self.retry_on)
-        rejected = in_doubt = False
+        rejected = False
 
         def judge(error: Exception) -> Failure:
-            nonlocal rejected, in_doubt
-            inner = report_of(error)
-            in_doubt = inner is not None and inner.outcome == "unknown"
+            nonlocal rejected
             rejected = is_invalid_resume(error) or not retry_on(error)
             out_of_credit = self.retry_on is retry_by_default and classify(error).kind == "quota_exhausted"
-            return ruled(error, retry=not (rejected or in_doubt or out_of_credit))
+            return ruled(error, retry=not (rejected or out_of_credit))
 
         def on_failure(error: Exception) -> object:
             report = report_of(error)
             if rejected or report is None or self.on_failure == "error":
                 return GIVE_UP
             attempts = f"{report.attempt_count} attempt{'' if report.attempt_count == 1 else 's'}"
-            return give_up(error, f"{attempts} with {type(error).__name__}: {error}", in_doubt)
+            return give_up(error, f"{attempts} with {type(error).__name__}: {error}")
 
         return Call(Plan(target.name, self._policy(), [target]), Hooks(classify=judge, on_failure=on_failure))
 
@@ -188,10 +184,10 @@ class ToolRetryMiddleware(_RetryMiddleware):
         if self._tool_filter is not None and name not in self._tool_filter:
             return None
 
-        def give_up(error: Exception, account: str, in_doubt: bool) -> ToolResult:
+        def give_up(error: Exception, account: str) -> ToolResult:
             if callable(self.on_failure):
                 return tool_error(request, self.on_failure(error))
-            advice = "It may have taken effect, so do not repeat it" if in_doubt else "Please try again"
+            advice = "It may have taken effect, so do not repeat it" if in_doubt(error) else "Please try again"
             return tool_error(request, f"Tool '{name}' failed after {account}. {advice}.")
 
         return self._call(Target(name, gate_of(request.tool) if request.tool else None), give_up)
@@ -226,7 +222,7 @@ class ModelRetryMiddleware(_RetryMiddleware):
 
         return await self._call(_models.target(request.model), self._give_up).arun(send)
 
-    def _give_up(self, error: Exception, account: str, in_doubt: bool) -> object:
+    def _give_up(self, error: Exception, account: str) -> object:
         if awaits_fallback(error):
             return GIVE_UP
         text = self.on_failure(error) if callable(self.on_failure) else GAVE_UP + account

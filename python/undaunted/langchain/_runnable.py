@@ -14,7 +14,7 @@ from tenacity import wait_exponential_jitter, wait_none
 
 from undaunted import classify
 from undaunted._classify import passes_through
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
 from undaunted._options import predicate
 from undaunted.langchain._models import stand_in
 from undaunted.langchain._retry import drop_in_policy, ruled
@@ -67,7 +67,7 @@ class Retrying(RunnableRetry[Input, Output]):
         return Call(plan, Hooks(classify=lambda error: ruled(error, retry=self._retries(error))))
 
     def _retries(self, error: Exception) -> bool:
-        return predicate(self.retry_exception_types or Exception)(error)
+        return predicate(self.retry_exception_types or Exception)(error) and not in_doubt(error)
 
     def _single(self, config: RunnableConfig | None, *, streamed: bool = False) -> Runnable[Input, Output]:
         return stand_in(self.bound, callbacks=(config or {}).get("callbacks"), streamed=streamed)
