@@ -116,21 +116,48 @@ async def test_a_sync_write_that_hangs_times_out_and_the_repeat_gets_its_result_
     assert each.events[-2].actions.state_delta == {"charged": 5}
 
 
+def asking(effect, if_not=None):
+    def charge(cents: int, tool_context: ToolContext):
+        """Charges."""
+        if tool_context.tool_confirmation is None:
+            tool_context.actions.skip_summarization = True
+            return tool_context.request_confirmation(hint="Charge?")
+        return effect() if tool_context.tool_confirmation.confirmed else if_not
+
+    return charge
+
+
+async def confirm(chat, confirmed):
+    """Answers the latest question, and gives the tool's result."""
+    question = [call for event in chat.events for call in event.get_function_calls()][-1]
+    assert question.name == "adk_request_confirmation"
+    answer = types.FunctionResponse(id=question.id, name=question.name, response={"confirmed": confirmed})
+    return (await chat.say(types.Part(function_response=answer))).results()[-1]
+
+
 @pytest.mark.parametrize("asks_itself", [False, True])
 async def test_a_write_that_needs_confirmation_runs_once_it_has_it(chat, asks_itself):
     charge = Script("charged")
-
-    def function(cents: int, tool_context: ToolContext):
-        """Charges."""
-        return charge() if tool_context.tool_confirmation else tool_context.request_confirmation(hint="Charge?")
-
-    function.__name__ = "charge"
-    each = await chat(FunctionTool(function, require_confirmation=not asks_itself)).say()
-    question = [call for event in each.events for call in event.get_function_calls()][-1]
+    each = await chat(FunctionTool(asking(charge), require_confirmation=not asks_itself)).say()
     assert charge.runs == 0
-    yes = types.FunctionResponse(id=question.id, name=question.name, response={"confirmed": True})
-    await each.say(types.Part(function_response=yes))
-    assert (each.results()[-1], charge.runs) == ({"result": "charged"}, 1)
+    assert (await confirm(each, True), charge.runs) == ({"result": "charged"}, 1)
+
+
+@pytest.mark.parametrize("asks_itself", [False, True])
+async def test_a_write_that_a_person_turned_down_leaves_its_key_free(chat, asks_itself):
+    charge, backup = Script("charged"), Script("backup")
+    options = {"fallbacks": {"charge": [backup.function("b")]}, "fall_back_on": ["invalid_request"]}
+    tool = FunctionTool(asking(charge, if_not={"error": "rejected"}), require_confirmation=not asks_itself)
+    each = await chat(tool, *[CALL, DONE] * 2, key={"charge": lambda args: "order-1"}, **options).say()
+    assert "rejected" in (await confirm(each, False))["error"]
+    await each.say("I have changed my mind")
+    assert (await confirm(each, True), charge.runs, backup.runs) == ({"result": "charged"}, 1, 0)
+
+
+async def test_what_a_write_does_in_place_of_what_was_turned_down_is_its_result(chat):
+    tool = asking(Script("charged"), if_not="charged half")
+    each = await chat(tool, *[CALL, DONE] * 2, key={"charge": lambda args: "order-1"}).say()
+    assert await confirm(each, False) == (await each.say()).results()[-1] == {"result": "charged half"}
 
 
 async def test_a_deep_copy_of_a_wrapped_agents_parts_works(provider, store):

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-import contextvars
 import copy
-import functools
-import inspect
 import json
 import re
-import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
-from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
 from pydantic_core import to_json
 
@@ -25,6 +18,7 @@ from undaunted import ErrorMessage, Failure
 from undaunted._agent.targets import gate_of
 from undaunted._agent.tools import NOT_RUN, MissingArgument, Paused, ToolRules, delegated_scope, running
 from undaunted._driver import Attempt, Call, Hooks, Target, Write
+from undaunted.adk._threads import off_the_loop
 
 # Marks the results that we stored, as against what a person gave to `undaunted resolve`.
 _OURS = "adk "
@@ -32,10 +26,10 @@ _OURS = "adk "
 _MCP_CAUGHT = "Unexpected error during MCP tool execution"
 _MCP_ERROR = "MCP tool execution failed"
 # What ADK returns in place of calling a function with bad arguments.
-_TURNED_DOWN = re.compile(r"Invoking `[^`]+\(\)` failed (as the following mandatory|due to argument validation)")
+_BAD_ARGUMENTS = re.compile(r"Invoking `[^`]+\(\)` failed (as the following mandatory|due to argument validation)")
 
 
-class Runner:
+class ToolRunner:
     """Stands in for a tool's `run_async`."""
 
     def __init__(self, tools: list[BaseTool], toolset: object, rules: ToolRules, hooks: Hooks) -> None:
@@ -44,12 +38,17 @@ class Runner:
         # Whose gate each has. A toolset makes its tools anew for each invocation, as each agent does a function's.
         self._owners: list[object] = [getattr(tool, "func", tool) for tool in tools]
         self._owners[0] = toolset or self._owners[0]
-        self._tools = [_off_the_loop(tool) for tool in tools] if rules.policy.timeout else tools
+        self._tools = [off_the_loop(tool) for tool in tools] if rules.policy.timeout else tools
         self._rules = rules
-        self._hooks = rules.warning(hooks if self._safe else replace(hooks, inspect=_turned_down))
+        self._hooks = rules.warning(hooks)
 
     async def run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
+        declined: list[Any] = []
+
         async def send(attempt: Attempt) -> Any:
+            if declined:
+                # A person's "no" holds for the fallbacks too.
+                return declined[0]
             tool = self._tools[attempt.target_index]
             # An `AgentTool` makes a session for each call. Any other tool that runs an agent chooses its own.
             with running(attempt, _scope(tool_context) if isinstance(tool, AgentTool) else None):
@@ -61,13 +60,24 @@ class Runner:
             }:
                 raise Paused(result)
             _raise_if_caught(tool, result)
+            confirmation = tool_context.tool_confirmation
+            # Any other answer may tell of something that the tool did instead.
+            if confirmation and not confirmation.confirmed and _error_in(result):
+                declined.append(result)
             return result
+
+        def not_run(result: object) -> Failure | None:
+            return NOT_RUN if declined or _BAD_ARGUMENTS.match(_error_in(result)) else None
 
         pairs = zip(self._tools, self._owners, strict=True)
         targets = [Target(tool.name, gate_of(owner, tool.name)) for tool, owner in pairs]
         plan = self._rules.plan(self._name, targets, safe=self._safe)
         try:
-            result = await Call(plan, self._hooks, None if self._safe else self._write(args, tool_context)).arun(send)
+            if self._safe:
+                call = Call(plan, self._hooks)
+            else:
+                call = Call(plan, replace(self._hooks, inspect=not_run), self._write(args, tool_context))
+            result = await call.arun(send)
         except Paused as paused:
             return paused.outcome
         except MissingArgument as missing:
@@ -109,50 +119,14 @@ def _annotations(tool: BaseTool) -> Mapping[str, Any]:
     return annotations.model_dump() if annotations else {}
 
 
-def _turned_down(result: object) -> Failure | None:
+def _error_in(result: object) -> str:
     error = result.get("error") if isinstance(result, dict) else None
-    return NOT_RUN if isinstance(error, str) and _TURNED_DOWN.match(error) else None
+    return error if isinstance(error, str) else ""
 
 
 def _raise_if_caught(tool: BaseTool, result: object) -> None:
-    error = result.get("error") if isinstance(result, dict) and hasattr(tool, "raw_mcp_tool") else None
-    if not isinstance(error, str):
-        return
+    error = _error_in(result) if hasattr(tool, "raw_mcp_tool") else ""
     if error.startswith(_MCP_ERROR) and "timed out" in error.lower():
         raise TimeoutError(error)
     if error.startswith((_MCP_CAUGHT, f"{_MCP_ERROR}: Connection closed")):
         raise ConnectionError(error)
-
-
-def _off_the_loop(tool: BaseTool) -> BaseTool:
-    """ADK runs a sync function on the event loop, where no timeout could fire."""
-    if not isinstance(tool, FunctionTool):
-        return tool
-    function = tool.func
-    kinds = (inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction)
-    if any(is_kind(each) for is_kind in kinds for each in (function, type(function).__call__)):
-        return tool
-
-    @functools.wraps(function)
-    async def in_a_thread(*args: Any, **kwargs: Any) -> Any:
-        result = await asyncio.wrap_future(_start(functools.partial(function, *args, **kwargs)))
-        return await result if inspect.isawaitable(result) else result
-
-    threaded = copy.copy(tool)
-    threaded.func = in_a_thread
-    return threaded
-
-
-def _start(function: Callable[[], Any]) -> Future[Any]:
-    """A daemon thread, not a pool: a function that hangs must hold up neither other calls nor the process's exit."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    return future

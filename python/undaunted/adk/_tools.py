@@ -21,7 +21,7 @@ from undaunted._agent import options
 from undaunted._agent.tools import PerTool, ToolRules, name_of
 from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
-from undaunted.adk._tool_call import Runner
+from undaunted.adk._tool_call import ToolRunner
 
 Tool = BaseTool | Callable[..., Any]
 Selection = Iterable[Tool | str]
@@ -71,7 +71,7 @@ def resilient_tools(
     def wrap(tool: BaseTool, toolset: BaseToolset | None = None) -> BaseTool:
         # A copy, because ADK treats tools by their class and attributes, which a wrapper class would hide.
         wrapped = copy.copy(tool)
-        vars(wrapped)["run_async"] = Runner([tool, *others.get(tool.name, ())], toolset, rules, hooks).run
+        vars(wrapped)["run_async"] = ToolRunner([tool, *others.get(tool.name, ())], toolset, rules, hooks).run
         return wrapped
 
     return [_Toolset(tool, wrap) if isinstance(tool, BaseToolset) else wrap(_as_tool(tool)) for tool in tools]
