@@ -1,6 +1,8 @@
 """Tool calls under `ResilienceMiddleware`."""
 
 import threading
+from datetime import date
+from enum import Enum
 from typing import Annotated
 
 import httpx
@@ -76,6 +78,21 @@ def test_a_replay_from_a_checkpoint_gets_the_stored_result(driver, agent):
     before = next(state for state in each.get_state_history(thread()) if state.next == ("tools",))
     assert [message.text for message in tool_messages(driver.invoke(each, None, before.config))] == ["first"]
     assert charge.runs == 1
+
+
+class Card(Enum):
+    DEBIT = "debit"
+
+
+def test_reading_a_stored_result_builds_no_class_that_the_store_names(driver, agent):
+    @tool(response_format="content_and_artifact")
+    def charge(cents: int):
+        """Charges."""
+        return "charged", [Card.DEBIT, date.min]
+
+    state = driver.invoke(agent(charge, CALL, CALL, DONE, key={"charge": lambda args: "k"}), config=thread())
+    first, second = tool_messages(state)
+    assert (first.artifact, second.artifact) == ([Card.DEBIT, date.min], ["debit", date.min])
 
 
 def test_a_slow_writes_result_goes_to_the_models_repeat_under_its_new_id(driver, agent):

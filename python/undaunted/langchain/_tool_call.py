@@ -30,7 +30,8 @@ from undaunted.langchain._tool_errors import ToolErrors
 _OURS = "langchain "
 # A stored result may go to a later call, under another id.
 _ANY_CALL = "*"
-_serializer = JsonPlusSerializer()
+# By default it imports and calls whatever a record names, which would let a writer to the store run code here.
+_serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
 _invocations: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
