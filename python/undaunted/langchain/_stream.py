@@ -14,7 +14,6 @@ from typing import Any, cast
 from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
-from langchain_core.utils._merge import merge_lists
 
 from undaunted.langchain._watch import watches
 
@@ -32,7 +31,7 @@ class Relay:
         self._must_finish = must_finish
         self._finished = False
         self._held: list[ChatGenerationChunk] = []
-        self._calls: list[dict[str, Any]] = []
+        self._calls: list[AIMessageChunk] = []
 
     def over(self, chunks: Iterator[ChatGenerationChunk]) -> Iterator[ChatGenerationChunk]:
         for chunk in chunks:
@@ -52,10 +51,10 @@ class Relay:
         message = chunk.message
         metadata = {**(chunk.generation_info or {}), **message.response_metadata}
         self._finished = self._finished or any(metadata.get(key) for key in _FINISH_KEYS)
-        calls = message.tool_call_chunks if isinstance(message, AIMessageChunk) else []
-        self._calls = merge_lists(self._calls, calls) or []
         self._held.append(chunk)
-        if not (calls or _has_prose(chunk)):
+        if isinstance(message, AIMessageChunk) and message.tool_call_chunks:
+            self._calls.append(message)
+        elif not _has_prose(chunk):
             return []
         for watch in self._watches:
             watch.attempt.content()
@@ -65,7 +64,8 @@ class Relay:
 
     def _end(self) -> list[ChatGenerationChunk]:
         self._stop_if_abandoned()
-        broken = [call for call in self._calls if not _is_json(call["args"] or "{}")]
+        calls = (AIMessageChunk(content="") + self._calls).tool_call_chunks
+        broken = [call for call in calls if not _is_json(call["args"] or "{}")]
         if not self._finished and broken:
             raise IncompleteStreamError("The stream ended inside a tool call's arguments")
         if not self._finished and self._must_finish:

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from uuid import UUID
 
 from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler, Callbacks
-from langchain_core.messages.tool import invalid_tool_call
+from langchain_core.messages.tool import ToolCallChunk, invalid_tool_call
 from langchain_core.runnables import ensure_config
 from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 from langchain_core.tracers.context import register_configure_hook
@@ -33,7 +33,7 @@ class Watch(BaseCallbackHandler):
         self.hold = hold
         self.is_shown = False
         self.error: BaseException | None = None
-        self.broken_calls: list[dict[str, Any]] = []
+        self.broken_calls: list[ToolCallChunk] = []
         self._layers: tuple[Watch, ...] = (*watches(), self)
         self._speaking: set[UUID] = set()
 
