@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 from undaunted import _native
@@ -44,6 +44,7 @@ class Failure:
     """
 
     kind: Kind
+    _: KW_ONLY
     action: Action | None = None
     delivery: Delivery = "unknown"
     wait_hint: float | None = None
@@ -81,3 +82,8 @@ def classify_code(code: str) -> Failure | None:
     """Classifies a bare error code, status name or finish reason. `None` is a normal ending, or unknown."""
     failure = _native.classify_code(code)
     return None if failure is None else from_json(failure)
+
+
+def classify_error(fields: object) -> Failure:
+    """Classifies a provider's `error` object that came with no error status."""
+    return from_json(_native.classify_error(json.dumps({"error": fields}, default=str).encode()))

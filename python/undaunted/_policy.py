@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
@@ -85,7 +85,7 @@ class Policy:
     max_wait: float | None
     deadline: float | None
     switch_after: float | None
-    fall_back_on: list[Kind] | None
+    fall_back_on: Sequence[Kind] | None
     failure_threshold: int
     cooldown: float
     when_open: Literal["wait", "fail"]
@@ -111,7 +111,7 @@ class Policy:
         return cls.__new__(cls)._adopt(True, _native.Policy(True), settings)
 
     @classmethod
-    def from_env(cls, prefix: str = "UNDAUNTED", base: Policy | None = None) -> Policy:
+    def from_env(cls, prefix: str = "UNDAUNTED", *, base: Policy | None = None) -> Policy:
         """Lays `<PREFIX>_RETRY_MAX_ATTEMPTS`, `_INITIAL_DELAY`, `_MAX_DELAY` and `_BACKOFF_FACTOR` over `base`.
 
         A delay with no unit is in milliseconds. `base` is the preset for tools unless given.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from undaunted import _native
@@ -17,6 +17,7 @@ class Usage:
 
     input_tokens: int
     output_tokens: int
+    _: KW_ONLY
     cached_input_tokens: int = 0
 
 
@@ -26,6 +27,7 @@ class Prices:
 
     input: float
     output: float
+    _: KW_ONLY
     cached_input: float | None = None
 
     def __post_init__(self) -> None:
@@ -34,7 +36,7 @@ class Prices:
                 raise ValueError(f"the price `{name}` must be 0 or more, not {price}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Retry:
     """A failed attempt, and what is planned next: `next_target`, in about `wait` seconds."""
 
@@ -47,7 +49,7 @@ class Retry:
     error: Exception
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AttemptReport:
     """One attempt, and the `wait` before it. Times are in seconds."""
 
@@ -59,7 +61,7 @@ class AttemptReport:
     failure: Failure | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """What happened in one call. Times are in seconds.
 

@@ -23,7 +23,7 @@ _BY_CLASS = {
     "langchain_core.ModelAuthenticationError": Failure("auth"),
     "langchain_core.ModelConnectionError": Failure("network"),
     "langchain_core.ModelInvalidRequestError": Failure("invalid_request"),
-    "langchain_core.ModelNotFoundError": Failure("not_found", "switch"),
+    "langchain_core.ModelNotFoundError": Failure("not_found", action="switch"),
     "langchain_core.ModelPermissionDeniedError": Failure("permission"),
     "langchain_core.ModelRateLimitError": Failure("rate_limited"),
     "langchain_core.ModelRefusalError": Failure("content_blocked"),

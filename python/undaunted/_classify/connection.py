@@ -65,7 +65,7 @@ def read(error: BaseException) -> Failure | None:
     if Sign.MISUSE in signs:
         return Failure("other", reason="the URL or a header is not valid")
     if Sign.BAD_CERTIFICATE in signs:
-        return Failure("network", "stop", "not_sent", reason="the TLS certificate was rejected")
+        return Failure("network", action="stop", delivery="not_sent", reason="the TLS certificate was rejected")
     if Sign.UNRESOLVED in signs:
         return _unreachable("the host name did not resolve")
     if Sign.REFUSED in signs:

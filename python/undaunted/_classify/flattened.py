@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 from traceback import walk_tb
 
-from undaunted import _native
 from undaunted._classify.lineage import attribute
-from undaunted._failure import Failure, from_json
+from undaunted._failure import Failure, classify_error
 
 # The text of a stream's `response.failed` event, and of its `error` event.
 _TEXTS = (re.compile(r"ResponseError\(code='(\w+)', message=(.*)", re.S), re.compile(r"([a-z_]+): (.*)", re.S))
@@ -18,7 +16,7 @@ def read(error: BaseException) -> Failure | None:
     if not (isinstance(error, ValueError) and error.args and _raiser(error).startswith("langchain_openai.")):
         return None
     fields = _fields(error.args[0])
-    return from_json(_native.classify_error(json.dumps({"error": fields}, default=str).encode())) if fields else None
+    return classify_error(fields) if fields else None
 
 
 def _raiser(error: BaseException) -> str:

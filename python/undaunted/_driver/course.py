@@ -138,9 +138,7 @@ class Course:
             if step == "wait":
                 yield from self._wait(details)
             elif step == "retrying" and hooks.on_retry:
-                number, target, next_target, failure, wait = details
-                retry = Retry(self.plan.name, number, target, next_target, from_json(failure), wait, self._latest)
-                yield hooks.on_retry(retry)
+                yield hooks.on_retry(self._retry(*details))
             elif step == "repair" and hooks.repair:
                 machine.repaired(bool((yield hooks.repair(self._latest))))
             elif step == "verify":
@@ -149,6 +147,17 @@ class Course:
                 if hooks.on_report and (end is not self._ending or end.error is None):
                     yield hooks.on_report(self.report())
                 return end
+
+    def _retry(self, attempt: int, target: str, next_target: str, failure: str, wait: float) -> Retry:
+        return Retry(
+            operation=self.plan.name,
+            attempt=attempt,
+            target=target,
+            next_target=next_target,
+            failure=from_json(failure),
+            wait=wait,
+            error=self._latest,
+        )
 
     def _wait(self, seconds: float | None) -> Generator[Wait, None, None]:
         if seconds is None:

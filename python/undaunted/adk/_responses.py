@@ -8,9 +8,9 @@ from contextlib import aclosing
 
 from google.adk.models.llm_response import LlmResponse
 
-from undaunted import Failure, Usage, _native
+from undaunted import Failure, Usage
 from undaunted._driver import Attempt
-from undaunted._failure import classify_code, from_json
+from undaunted._failure import classify_code, classify_error
 
 
 def failure_in(response: LlmResponse) -> Failure | None:
@@ -19,8 +19,7 @@ def failure_in(response: LlmResponse) -> Failure | None:
     failure = classify_code(getattr(code, "value", code)) if code else None
     if failure and failure.kind == "rate_limited" and response.error_message:
         # Only the message tells a spent quota from a busy minute, or says how long to wait.
-        error = {"error": {"status": code, "message": response.error_message}}
-        return from_json(_native.classify_error(json.dumps(error).encode()))
+        return classify_error({"status": code, "message": response.error_message})
     return failure
 
 
@@ -29,7 +28,7 @@ def usage_in(response: LlmResponse) -> Usage | None:
     if used is None:
         return None
     output = (used.candidates_token_count or 0) + (used.thoughts_token_count or 0)
-    return Usage(used.prompt_token_count or 0, output, used.cached_content_token_count or 0)
+    return Usage(used.prompt_token_count or 0, output, cached_input_tokens=used.cached_content_token_count or 0)
 
 
 async def whole(

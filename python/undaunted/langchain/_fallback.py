@@ -45,7 +45,7 @@ class ModelFallbackMiddleware(Middleware):
         super().__init__()
         self.models = [_models.resolve(model) for model in (first_model, *additional_models)]
         self.fallback_on = fallback_on
-        self.gate = gate
+        self._gate = gate
         self._policy = Policy.tool(max_retries=0, timeout=timeout, switch_after=0).replace(**settings)
         predicate(fallback_on)
 
@@ -83,7 +83,7 @@ class _Chain:
         self.accepts = predicate(middleware.fallback_on)
         self._own_error: Exception | None = None
         targets = [_models.target(model) for model in self.models]
-        targets = targets if middleware.gate else [Target(target.name) for target in targets]
+        targets = targets if middleware._gate else [Target(target.name) for target in targets]
         hooks = Hooks(classify=self._classify, on_failure=_raise_last)
         self.call = Call(Plan("model", middleware._policy, targets), hooks)
 
@@ -101,7 +101,7 @@ class _Chain:
 
     def _classify(self, error: Exception) -> Failure:
         if error is self._own_error or not self.accepts(error):
-            return Failure("other", "stop")
+            return Failure("other")
         failure = classify(error)
         return replace(failure, action="retry" if failure.action == "retry" else "switch", circumstance=None)
 

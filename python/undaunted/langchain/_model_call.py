@@ -93,6 +93,5 @@ def _usage(response: Response) -> Usage | None:
     usage = message and message.usage_metadata
     if not usage:
         return None
-    return Usage(
-        usage["input_tokens"], usage["output_tokens"], usage.get("input_token_details", {}).get("cache_read") or 0
-    )
+    cached = usage.get("input_token_details", {}).get("cache_read") or 0
+    return Usage(usage["input_tokens"], usage["output_tokens"], cached_input_tokens=cached)

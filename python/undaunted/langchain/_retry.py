@@ -80,9 +80,8 @@ class _RetryMiddleware(Middleware):
         self.initial_delay = initial_delay
         self.max_delay = max_delay
         self.jitter = jitter
-        self.timeout = timeout
-        self.gate = gate
-        self._settings = settings
+        self._gate = gate
+        self._settings = {"timeout": timeout, **settings}
         for name in ("max_retries", "initial_delay", "max_delay", "backoff_factor"):
             if getattr(self, name) < 0:
                 raise ValueError(f"{name} must be >= 0")
@@ -100,14 +99,13 @@ class _RetryMiddleware(Middleware):
             initial_delay=min(self.initial_delay, self.max_delay),
             max_delay=self.max_delay,
             jitter="proportional" if self.jitter else "none",
-            timeout=self.timeout,
             **self._settings,
         )
 
     def _call(self, target: Target, give_up: Callable[[Exception, str], object]) -> Call:
         """`give_up` makes the answer for `on_failure`, from the error and LangChain's words for it."""
-        if self.gate is not True:
-            target = Target(target.name, Gate(self.gate) if self.gate else None)
+        if self._gate is not True:
+            target = Target(target.name, Gate(self._gate) if self._gate else None)
         retry_on = predicate(self.retry_on)
         rejected = False
 
