@@ -2,6 +2,7 @@
 
 import asyncio
 import builtins
+import shutil
 import socket
 import ssl
 import subprocess
@@ -127,6 +128,8 @@ def test_a_lost_answer_is_transient_and_may_have_been_delivered(client, fault, k
 
 @pytest.fixture(scope="module")
 def untrusted_url(tmp_path_factory):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
     pem = tmp_path_factory.mktemp("tls") / "self-signed.pem"
     command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
     subprocess.run([*command, "-keyout", pem, "-out", pem], check=True, capture_output=True)

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from inspect import Parameter
 from pathlib import Path
 
 import undaunted
@@ -23,6 +24,7 @@ EXAMPLES = {
     "ToolCallError": ["tool", "message"],
     "ToolRetryMiddleware": [],
 }
+MARKS = {Parameter.POSITIONAL_ONLY: "positional ", Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 
 def public(names):
@@ -38,12 +40,7 @@ def function_lines(name, function):
         if parameter.kind is parameter.KEYWORD_ONLY:
             yield from (f"{name}(*, {keyword})" for keyword in public([text]))
         else:
-            marks = {
-                parameter.POSITIONAL_ONLY: "positional ",
-                parameter.VAR_POSITIONAL: "*",
-                parameter.VAR_KEYWORD: "**",
-            }
-            ordered.append(marks.get(parameter.kind, "") + text)
+            ordered.append(MARKS.get(parameter.kind, "") + text)
     yield f"{name}({', '.join(ordered)}){' is async' * inspect.iscoroutinefunction(function)}"
 
 

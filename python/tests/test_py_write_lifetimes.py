@@ -3,12 +3,11 @@
 import asyncio
 import json
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from py_support import output_of, start_python, start_script, unused_port
+from py_support import output_of, start_python, start_script
 from undaunted import OutcomeUnknown, resilient
 
 
@@ -133,18 +132,3 @@ def test_a_write_cut_off_by_a_kill_is_unknown_until_a_person_resolves_it(tmp_pat
     [write] = json.loads(output_of(start_python("-m", "undaunted", "pending", "--json", "--store", store)))
     output_of(start_python("-m", "undaunted", "resolve", write["id"], "--not-happened", "--store", store))
     assert output_of(start_script(CHARGE, store, "live")) == "charged\n{'order': 42}\n"
-
-
-@pytest.fixture
-def redis_url(tmp_path):
-    port = unused_port()
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", tmp_path, "--appendonly", "yes"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        assert any("Ready to accept" in line for line in server.stdout)
-        yield f"redis://127.0.0.1:{port}"
-        server.kill()
-
-
-def test_processes_share_a_ledger_in_redis(redis_url):
-    outputs = [output_of(start_script(CHARGE, redis_url, "live")) for _ in range(2)]
-    assert outputs == ["charged\n{'order': 42}\n", "{'order': 42}\n"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -49,6 +50,8 @@ class Remote:
 
 
 def reference(name, directory, *arguments):
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
     program = HERE / "node_modules/.bin" / f"mcp-server-{name}"
     assert program.exists(), "run `npm ci --prefix tests/mcp_wrapper --ignore-scripts` first"
     return Command(directory, program, *arguments)

@@ -1,7 +1,6 @@
 import os
 
 import pytest
-import undaunted
 from faulty_provider import Provider
 
 
@@ -30,12 +29,6 @@ def provider():
 @pytest.fixture
 def store(tmp_path):
     return tmp_path / "ledger.db"
-
-
-@pytest.fixture
-def no_waiting():
-    with undaunted.set_testing(True):
-        yield
 
 
 @pytest.fixture(params=["sync", "async"])
