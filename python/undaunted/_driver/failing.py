@@ -77,9 +77,8 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
         _attach(error, replace(inner, report=report))
     else:
         is_news = report.attempt_count > 1 or is_unknown or _has_advice(report)
-        _attach(
-            error, _Account(report, message, "\n".join(lines) if error is original and is_news else None, is_unknown)
-        )
+        note = "\n".join(lines) if error is original and is_news else None
+        _attach(error, _Account(report, message, note, in_doubt=is_unknown))
     return error
 
 
