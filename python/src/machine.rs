@@ -78,6 +78,10 @@ impl Machine {
         drop(engine);
         flush_log(py).map(|()| result)
     }
+
+    fn key(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.with(py, |engine, _| engine.clerk()?.key().map(str::to_owned))
+    }
 }
 
 fn clock(ahead: u64) -> Instant {
@@ -125,7 +129,7 @@ impl Machine {
             }
             (Step::Repair, _) => ("repair", ()).into_py_any(py),
             (Step::Verify, _) => ("verify", self.key(py)?).into_py_any(py),
-            (Step::Finish(outcome), _) => ("finish", outcome.as_str()).into_py_any(py),
+            (Step::Finish(_), _) => ("finish", ()).into_py_any(py),
             (step, _) => unreachable!("{step:?} was not asked for"),
         }
     }
@@ -224,10 +228,6 @@ impl Machine {
             Engine::Safe(recovery) => recovery.report().for_model(cause),
             Engine::Write(clerk) => clerk.for_model(cause),
         })
-    }
-
-    fn key(&self, py: Python<'_>) -> PyResult<Option<String>> {
-        self.with(py, |engine, _| engine.clerk()?.key().map(str::to_owned))
     }
 
     fn suspend(&self, py: Python<'_>, call_id: Option<&str>) -> PyResult<()> {

@@ -58,13 +58,13 @@ def test_an_inner_write_vouches_only_for_itself(caller):
     assert caller.report.attempt_count == 1
 
 
-@pytest.mark.parametrize("retry_on", [None, Exception])
+@pytest.mark.parametrize("rule", [{}, {"retry_on": Exception}, {"fall_back_on": ["other", "timeout"]}])
 @pytest.mark.parametrize(("error", "seen"), [(TimeoutError, OutcomeUnknown), (KeyError, KeyError)])
-def test_an_outer_call_does_not_retry_an_unknown_write_or_fall_back(caller, retry_on, error, seen):
+def test_an_outer_call_does_not_retry_an_unknown_write_or_fall_back(caller, rule, error, seen):
     charge, backup = undaunted.resilient(scripted(error()), write=True), scripted("paid")
     with pytest.raises(seen, match="undaunted resolve"):
-        caller.resilient(lambda: charge(), [backup], retry_on=retry_on)()
-    assert (caller.report.attempt_count, backup.calls) == (1, [])
+        caller.resilient(lambda: charge(), [backup], **rule)()
+    assert (caller.report.attempt_count, caller.report.gave_up, backup.calls) == (1, "write_in_doubt", [])
 
 
 def test_an_outer_calls_message_does_not_invite_a_repeat_of_an_unknown_write(caller):

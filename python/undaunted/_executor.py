@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any, TypeAlias
 
 from undaunted._classify import classify, passes_through
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
+from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
 from undaunted._options import predicate
@@ -67,13 +67,7 @@ class ResilientToolExecutor:
         async def attempt_tool(attempt: Attempt) -> Any:
             outcome.attempts = attempt.number
             outcome.tool_used, function = tools[attempt.target_index]
-            try:
-                return await function(**kwargs)
-            except Exception as error:
-                if in_doubt(error):
-                    # Any other failure falls back, but here that could make a second effect.
-                    attempt.commit()
-                raise
+            return await function(**kwargs)
 
         def note(retry: Retry) -> None:
             outcome.errors.append(_message(retry.target, retry.error))
@@ -85,7 +79,7 @@ class ResilientToolExecutor:
             outcome.success = True
         except Exception as error:
             report = call.report()
-            if passes_through(error) or report.outcome != "failure":
+            if passes_through(error) or report.outcome not in ("failure", "unknown"):
                 raise
             outcome.errors.append(_message(report.attempts[-1].target, report.errors[-1]))
             outcome.tool_used = None

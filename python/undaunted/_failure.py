@@ -27,7 +27,9 @@ Kind: TypeAlias = Literal[
 ]
 Action: TypeAlias = Literal["retry", "switch", "compact", "stop"]
 Delivery: TypeAlias = Literal["not_sent", "refused", "unknown"]
-Circumstance: TypeAlias = Literal["unreachable", "bad_sample", "answered", "session_expired", "deadline", "not_applied"]
+Circumstance: TypeAlias = Literal[
+    "unreachable", "bad_sample", "answered", "session_expired", "deadline", "not_applied", "in_doubt"
+]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 

@@ -72,7 +72,7 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
         error = Unavailable(report.summary) if original is None else original
 
     is_unknown = report.outcome == "unknown"
-    if not is_unknown and (inner := _doubt(error)):
+    if not machine.refusal() and (inner := _doubt(error)):
         # What a write inside this call says is what the reader must act on.
         _attach(error, replace(inner, report=report))
     else:

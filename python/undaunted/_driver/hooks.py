@@ -64,8 +64,7 @@ class Hooks:
             # There is no answer to hand over, whatever the error says.
             failure = replace(failure, circumstance=None)
         if in_doubt(error):
-            # No rule may send a write inside this call to a fallback.
-            return replace(failure, action="stop")
+            return replace(failure, action="stop", circumstance="in_doubt")
         if self.retry_on is None:
             return failure
         if self.retry_on(error):

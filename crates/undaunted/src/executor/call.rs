@@ -27,7 +27,7 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
         self
     }
 
-    /// Adds a rule that is asked before the classifier. The first to give a failure decides.
+    /// Adds a rule that outranks the classifier. The first to give a failure decides.
     pub fn rule(self, rule: impl FnMut(&E) -> Option<Failure> + Send + 'a) -> Self {
         self.hook(|hooks| hooks.rules.push(Box::new(rule)))
     }

@@ -2,9 +2,10 @@
 
 use std::error::Error as StdError;
 use std::fmt;
+use std::sync::LazyLock;
 
 use super::for_model::{already_done, message};
-use crate::failure::Failure;
+use crate::failure::{Circumstance, Failure, Kind};
 use crate::ledger::{Receipt, Refusal};
 use crate::recovery::{Outcome, Report};
 
@@ -102,6 +103,13 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
     }
 }
 
-// No `source`: it would need `E: Error`, which boxed errors and `anyhow`'s are not, and then `?`
-// would not work for them. `cause` gives the original with its own type.
-impl<E: fmt::Debug + fmt::Display> StdError for Error<E> {}
+/// The `source` of an unknown write is a [`Failure`] that says so to any call around it. It is never the
+/// original error, since that would need `E: Error`, which boxed errors and `anyhow`'s are not.
+impl<E: fmt::Debug + fmt::Display> StdError for Error<E> {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        static IN_DOUBT: LazyLock<Failure> = LazyLock::new(|| {
+            Failure::new(Kind::Other).with_circumstance(Circumstance::InDoubt).with_reason("a write may have happened")
+        });
+        self.is_unknown().then_some(&*IN_DOUBT)
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::Error;
-use crate::failure::{Action, Failure};
+use crate::failure::{Action, Circumstance, Failure};
 use crate::recovery::{Report, Retry};
 use crate::usage::Usage;
 
@@ -61,7 +61,11 @@ impl<T, E, R> Default for Hooks<'_, T, E, R> {
 
 impl<T, E, R> Hooks<'_, T, E, R> {
     pub(super) fn classify(&mut self, error: &E, otherwise: fn(&E) -> Failure) -> Failure {
-        let failure = self.rules.iter_mut().find_map(|rule| rule(error)).unwrap_or_else(|| otherwise(error));
+        let usual = otherwise(error);
+        if usual.is(Circumstance::InDoubt) {
+            return usual;
+        }
+        let failure = self.rules.iter_mut().find_map(|rule| rule(error)).unwrap_or(usual);
         match self.when.as_mut().map(|when| when(error)) {
             Some(true) => failure.with_action(Action::Retry),
             Some(false) if failure.action == Action::Retry => failure.with_action(Action::Stop),

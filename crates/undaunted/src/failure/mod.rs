@@ -66,6 +66,9 @@ pub enum Circumstance {
     Deadline,
     /// The write function vouches that it changed nothing.
     NotApplied,
+    /// A write made inside the attempt may have happened, so even a safe call is neither retried nor
+    /// sent to a fallback.
+    InDoubt,
 }
 
 impl Failure {

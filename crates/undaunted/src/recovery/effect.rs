@@ -34,7 +34,9 @@ impl Effect {
         let definite = failure.action == Action::Stop
             && !failure.kind.is_outage()
             && !matches!(failure.kind, Kind::RateLimited | Kind::Other);
-        if self == Self::Safe || turned_away || failure.is(Circumstance::NotApplied) {
+        if failure.is(Circumstance::InDoubt) {
+            Trace::Doubt
+        } else if self == Self::Safe || turned_away || failure.is(Circumstance::NotApplied) {
             Trace::Nothing
         } else if definite {
             Trace::Answer

@@ -1,7 +1,7 @@
 //! Within one call: when a failed write is sent again, and where.
 
 use undaunted::recovery::GaveUp;
-use undaunted::{Delivery, Effect, Failure, Kind, Outcome};
+use undaunted::{Delivery, Effect, Executor, Failure, Kind, Outcome};
 
 use crate::support::*;
 
@@ -73,6 +73,16 @@ in_every_store! {
         let charges = bank.charges();
         assert_eq!(charges[..4], vec![charges[0].clone(); 4]);
         assert_ne!(charges[4], charges[0], "a deliberate second write must not be deduplicated");
+    }
+
+    async fn no_rule_sends_a_call_around_an_unknown_write_to_its_fallback(ledger: Ledger) {
+        let (bank, inner) = (Bank::default(), ledger.executor());
+        let outer = Executor::from(plan("fall_back_on = ['other']").with_targets(["A", "B"]));
+        let call = outer.call().rule(|_| Some(Kind::Overloaded.into())).when(|_| true);
+        let charge = async |target| inner.write(derived().with_scope(target)).run(bank.operation(false, lost)).await;
+        let error = call.run(|attempt| charge(attempt.target().name().to_owned())).await.unwrap_err();
+        assert_eq!((error.report().outcome, error.report().attempt_count(), bank.count()), (Outcome::Unknown, 1, 1));
+        assert!(error.for_model().contains("undaunted resolve"), "{}", error.for_model());
     }
 
     async fn a_write_that_panics_is_unknown(ledger: Ledger) {
