@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use miette::{IntoDiagnostic, bail};
+use miette::{IntoDiagnostic, ensure};
 use undaunted::store::Store;
 
 #[derive(Clone, clap::Args)]
@@ -22,11 +22,11 @@ impl StoreArg {
 
     /// For a command that inspects: a mistyped path must not pass for a ledger with nothing in it.
     pub(super) fn open_existing(&self) -> miette::Result<Store> {
-        if let Some(path) = self.store.as_ref().map(Path::new)
-            && !path.to_string_lossy().contains("://")
-            && matches!(path.try_exists(), Ok(false))
-        {
-            bail!("there is no ledger at {}", path.display());
+        if let Some(path) = self.store.as_ref().map(Path::new) {
+            // First, since a malformed URL may hold a password, and the path is shown.
+            Store::lazy(path).into_diagnostic()?;
+            let is_missing = !path.to_string_lossy().contains("://") && matches!(path.try_exists(), Ok(false));
+            ensure!(!is_missing, "there is no ledger at {}", path.display());
         }
         self.open()
     }

@@ -107,6 +107,18 @@ fn looking_creates_nothing_and_a_mistyped_path_is_an_error() {
 }
 
 #[test]
+fn a_servers_address_without_its_scheme_is_not_taken_for_a_file() {
+    let (home, _) = home();
+    for address in ["127.0.0.1:1", "localhost:1/0", "[::1]:1", ":hunter2@127.0.0.1:1", "redis:/:hunter2@127.0.0.1"] {
+        let (code, text) = shell(&home, &format!("undaunted pending --store '{address}'"));
+        assert!(code == Some(1) && text.contains("redis://") && !text.contains("hunter2"), "{text}");
+        assert!(Store::lazy(address).is_err());
+    }
+    lose_reply(&home.path().join("shard:1"), order());
+    assert!(shell(&home, "undaunted pending --store ./shard:1").1.contains("order-42"));
+}
+
+#[test]
 fn a_tools_name_cannot_drive_the_terminal() {
     let (home, store) = home();
     let command = lose_reply(&store, Write::new("charge\x1b[2J", &json!("\u{9b}2J")).with_key("\x07"));

@@ -14,7 +14,7 @@ pub enum StoreError {
         cause: String,
     },
     /// No write with this id is waiting to be resolved.
-    #[error("no unknown write has the id {id:?}: it is settled already, or in another store")]
+    #[error("no unknown write has the id {id:?}: it is settled already, in another store, or not the whole id")]
     #[non_exhaustive]
     NotPending {
         /// The id that was given.

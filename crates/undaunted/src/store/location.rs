@@ -34,6 +34,10 @@ impl Location {
             // Only the scheme is repeated, since the rest may hold a password.
             return location.map_err(|cause| StoreError::Unusable { store: format!("{scheme}://…"), cause });
         }
+        if is_address(&url) {
+            let cause = "a server's URL begins with redis:// or rediss://; for a file of this name, put ./ before it";
+            return Err(StoreError::Unusable { store: "the address given".to_owned(), cause: cause.to_owned() });
+        }
         // Absolute, so that it means the same after a change of directory, and in a person's shell.
         std::path::absolute(text)
             .map(Self::File)
@@ -73,7 +77,12 @@ impl Location {
     }
 
     pub(super) fn unusable(&self, cause: &Fault) -> StoreError {
-        StoreError::Unusable { store: self.to_string(), cause: cause.to_string() }
+        let cause = match self {
+            #[cfg(feature = "redis")]
+            Self::Redis(server) => server.explain(cause),
+            _ => cause.to_string(),
+        };
+        StoreError::Unusable { store: self.to_string(), cause }
     }
 
     /// The default store is named too: the person's shell may not have the agent's environment.
@@ -95,6 +104,13 @@ impl fmt::Display for Location {
             Self::Redis(server) => server.fmt(f),
         }
     }
+}
+
+/// Whether this is `host:6379` or `redis:…`. Taken for a file, it would give each process of a fleet its own ledger.
+fn is_address(text: &str) -> bool {
+    let first = text.split(['/', '\\']).next().unwrap_or_default();
+    let has_port = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    has_port || first.starts_with("redis:") || first.starts_with("rediss:")
 }
 
 /// One word for a POSIX shell.

@@ -1,6 +1,7 @@
 //! What is particular to Redis.
 
 use std::future::ready;
+use std::net::TcpListener;
 use std::process::Command;
 
 use undaunted::ledger::Refusal;
@@ -91,6 +92,17 @@ async fn no_message_holds_the_password() {
     assert!(!told.contains("hunter2") && told.contains(&format!("--store {}/3", server.url())), "{told}");
 }
 
+#[test]
+fn a_missing_password_and_a_silent_server_are_explained() {
+    let Some(server) = RedisServer::start(&["--requirepass", "hunter2"]) else { return };
+    let error = Store::open(server.url()).unwrap().pending().unwrap_err().to_string();
+    assert!(error.contains("put that in UNDAUNTED_REDIS_PASSWORD"), "{error}");
+
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let error = Store::open(format!("redis://{}", silent.local_addr().unwrap())).unwrap().pending().unwrap_err();
+    assert!(error.to_string().contains("did not answer in time"), "{error}");
+}
+
 #[tokio::test]
 async fn a_ledger_from_a_newer_release_is_refused() {
     let Some(ledger) = Ledger::redis() else { return };
@@ -116,6 +128,6 @@ fn tls_is_spoken_and_a_certificate_that_nobody_vouches_for_is_refused() {
     let store = Store::open(format!("rediss://127.0.0.1:{}", server.port)).unwrap();
     // On a loaded machine, an unoptimised build can run out of time while reading the root certificates.
     let mut errors = (0..5).map(|_| store.pending().unwrap_err().to_string());
-    let error = errors.find(|error| !error.contains("timed out")).unwrap();
+    let error = errors.find(|error| !error.contains("in time")).unwrap();
     assert!(error.contains("certificate"), "{error}");
 }

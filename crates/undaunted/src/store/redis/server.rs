@@ -4,7 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use redis::io::tcp::TcpSettings;
-use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisResult};
+use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisError, RedisResult};
+
+use crate::store::backend::Fault;
 
 /// Keeps the password out of process listings, and out of the commands that refusals suggest.
 const PASSWORD_VARIABLE: &str = "UNDAUNTED_REDIS_PASSWORD";
@@ -39,6 +41,20 @@ impl Server {
         connection.set_read_timeout(Some(REPLY_TIMEOUT))?;
         connection.set_write_timeout(Some(REPLY_TIMEOUT))?;
         Ok(connection)
+    }
+
+    /// The client's error in words that say what to do, where its own do not.
+    pub(in crate::store) fn explain(&self, fault: &Fault) -> String {
+        match fault.downcast_ref::<RedisError>() {
+            Some(error) if error.code() == Some("NOAUTH") => {
+                format!("it needs a password: put that in {PASSWORD_VARIABLE}")
+            }
+            Some(error) if error.is_timeout() => {
+                let other = if self.uses_tls() { "no TLS, use redis://" } else { "only TLS, use rediss://" };
+                format!("it did not answer in time; if it speaks {other}")
+            }
+            _ => fault.to_string(),
+        }
     }
 
     fn uses_tls(&self) -> bool {
