@@ -60,13 +60,13 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         crate::logging::start(if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN })?;
-        let mut config = self.config.load()?;
+        let mut config = self.config.load_without_token()?;
         let Wiring { sockets, bypasses } = Wiring::new(config.routes, &EnvFiles::near(&self.command));
         bypasses.iter().for_each(notice);
         config.routes = sockets.iter().map(|socket| socket.route.clone()).collect();
-        // The token and host names are for a shared address, and the agent knows neither.
         let reports = self.reports.or(config.server.reports);
-        config.server = Server { token: None, allowed_hosts: Vec::new(), reports, drain: DRAIN, ..config.server };
+        // The host names are those of a shared address.
+        config.server = Server { allowed_hosts: Vec::new(), reports, drain: DRAIN, ..config.server };
 
         let runtime = super::process::threaded_runtime(config.server.workers.map_or(1, usize::from))?;
         let tally = (!self.quiet).then(|| Arc::new(Tally::default()));

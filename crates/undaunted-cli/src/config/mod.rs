@@ -46,6 +46,11 @@ impl ConfigArgs {
         self.load_from(Environment::Read(&|name| std::env::var_os(name)))
     }
 
+    /// For a proxy that only its own child can find: the token's variable need not be set, and is not read.
+    pub(crate) fn load_without_token(&self) -> Result<Config, ConfigError> {
+        self.load_from(Environment::KeysOnly(&|name| std::env::var_os(name)))
+    }
+
     /// For commands that call no route: key variables need not be set, and every key is left as `None`.
     pub(crate) fn load_without_keys(&self) -> Result<Config, ConfigError> {
         self.load_from(Environment::Ignored)

@@ -9,6 +9,7 @@ use undaunted::policy::Settings;
 
 use super::target::TargetTable;
 use super::{ConfigError, Context, Target};
+use crate::text::nearest;
 
 /// The routes that exist without a file, each with the base URL that its SDK uses.
 const DEFAULTS: [(&str, Dialect, &str); 3] = [
@@ -129,7 +130,10 @@ impl RouteTable {
 
         let default = DEFAULTS.into_iter().find(|(default, ..)| *default == name);
         let Some(dialect) = self.dialect.or(default.map(|(_, dialect, _)| dialect)) else {
-            return Err(error("", "a route of your own needs a `dialect`: openai, anthropic, gemini or http"));
+            let meant = nearest(&name, DEFAULTS.map(|(name, ..)| name));
+            let hint = meant.map(|meant| format!("; or did you mean `routes.{meant}`?")).unwrap_or_default();
+            let cause = format!("a route of your own needs a `dialect`: openai, anthropic, gemini or http{hint}");
+            return Err(error("", &cause));
         };
         let mut targets = Vec::new();
         match (self.targets, default) {

@@ -48,13 +48,19 @@ impl fmt::Debug for Secret {
 #[derive(Clone, Copy)]
 pub(super) enum Environment<'a> {
     Read(&'a dyn Fn(&str) -> Option<OsString>),
+    /// For the routes' keys, but not for the server's token.
+    KeysOnly(&'a dyn Fn(&str) -> Option<OsString>),
     Ignored,
 }
 
 impl Environment<'_> {
-    pub(super) fn secret(self, name: Option<&str>) -> Result<Option<Secret>, String> {
+    pub(super) fn token(self, name: Option<&str>) -> Result<Option<Secret>, String> {
+        self.key(name.filter(|_| matches!(self, Self::Read(_))))
+    }
+
+    pub(super) fn key(self, name: Option<&str>) -> Result<Option<Secret>, String> {
         match (self, name) {
-            (Self::Read(look_up), Some(name)) => Secret::new(name, look_up(name)).map(Some),
+            (Self::Read(look_up) | Self::KeysOnly(look_up), Some(name)) => Secret::new(name, look_up(name)).map(Some),
             _ => Ok(None),
         }
     }

@@ -86,7 +86,7 @@ impl ServerTable {
             let cause = "expected a host with no scheme or path, such as agents.example or agents.example:8080";
             return Err(source.error(&format!("server.allowed_hosts[{index}]"), cause));
         }
-        let token = environment.secret(self.token_env.as_deref());
+        let token = environment.token(self.token_env.as_deref());
         let folder = source.path.as_deref().and_then(|path| path.parent());
         let usual = Server::default();
         let or_usual = |span: Option<Span>, usual| span.map_or(usual, |span| span.0);

@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::text::nearest;
+
 const DEFAULT_PATH: &str = "undaunted.toml";
 
 /// A configuration that cannot be used.
@@ -128,15 +130,16 @@ pub(super) fn reword(message: &str) -> String {
             return format!("expected {expected}, not {found}");
         }
     }
-    message.replace("missing field", "missing key")
+    match message {
+        "wanted string or table" => "expected a word in quotes".to_owned(),
+        _ if message.starts_with("string values must be quoted") => "text and durations go in quotes".to_owned(),
+        _ => message.replace("missing field", "missing key"),
+    }
 }
 
 fn suggest(name: &str, expected: &str) -> String {
-    let name = name.trim_matches('`').to_lowercase();
-    let likeness = |choice: &str| strsim::jaro_winkler(&name, choice);
-    let choices = expected.split('`').skip(1).step_by(2);
-    match choices.max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) >= 0.8 => format!("did you mean `{nearest}`?"),
-        _ => format!("expected {expected}"),
+    match nearest(name.trim_matches('`'), expected.split('`').skip(1).step_by(2)) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("expected {expected}"),
     }
 }

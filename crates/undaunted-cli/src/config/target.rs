@@ -74,7 +74,7 @@ impl TargetTable {
             (None, Some(model)) => format!("{}/{model}", plain.name),
             (None, None) => plain.name,
         };
-        let api_key = context.environment.secret(self.api_key_env.as_deref());
+        let api_key = context.environment.key(self.api_key_env.as_deref());
         Ok(Target {
             name: if is_taken(&name) { format!("{name}#{}", earlier.len() + 1) } else { name },
             url: plain.url,

@@ -65,6 +65,19 @@ fn commands_that_call_no_route_need_no_key_variables() {
 }
 
 #[test]
+fn a_private_proxy_needs_its_keys_but_no_token() {
+    let private = |text: &str| resolve(text, &Settings::new(), Environment::KeysOnly(&|_| None));
+    assert!(private("[server]\ntoken_env = \"UNSET\"").unwrap().server.token.is_none());
+    assert!(private(&with_target("url = \"http://b.test\", api_key_env = \"UNSET\"")).is_err());
+}
+
+#[test]
+fn a_misspelt_default_route_is_recognised() {
+    assert!(load("[routes.opnai]").unwrap_err().ends_with("did you mean `routes.openai`?"));
+    assert!(!load("[routes.shop]").unwrap_err().contains("did you mean"));
+}
+
+#[test]
 fn targets_get_distinct_names_from_host_and_model() {
     let name = |fields| load(&with_target(fields)).unwrap().routes[0].targets[1].name.clone();
     assert_eq!(name("url = \"http://b.test:81/v1\", model = \"small\""), "b.test:81/small");
@@ -98,7 +111,8 @@ fn a_mistake_is_reported_with_its_line_key_and_cause() {
         ("[policy]\nmax_retries = -1", "2: policy.max_retries: -1 is negative"),
         ("[policy]\nmax_retries = \"3\"", "2: policy.max_retries: expected a whole number, not a string"),
         ("[policy]\nmax_retries = 1\nmax_attempts = 2", "3: policy.max_attempts: "),
-        ("[policy]\nmax_wait = 30s", "2: policy.max_wait: "),
+        ("[policy]\nmax_wait = 30s", "2: policy.max_wait: text and durations go in quotes"),
+        ("[policy]\njitter = true", "2: policy.jitter: expected a word in quotes"),
         ("[server]\nworkers = -2", "2: server.workers: expected a whole number above 0, not integer `-2`"),
         ("[server]\nkeep_alive_every = \"0s\"", "2: server.keep_alive_every: it must be longer"),
         ("[server]\ntoken_env = \"UNSET\"", "2: server.token_env: the environment variable UNSET is not set"),
@@ -109,7 +123,7 @@ fn a_mistake_is_reported_with_its_line_key_and_cause() {
             "[routes.OpenAI]\ndialect = \"openai\"\ntargets = [{ url = \"http://a.test\" }]",
             "1: routes.OpenAI: this and the route `openai` would both be UNDAUNTED_OPENAI_URL",
         ),
-        ("\n[routes.opnai]", "2: routes.opnai: a route of your own needs a `dialect`"),
+        ("\n[routes.shop]", "2: routes.shop: a route of your own needs a `dialect`"),
         ("[routes.metrics]", "1: routes.metrics: the proxy answers this path itself"),
         ("[routes.\"a/b\"]", "1: routes.a/b: a route's name"),
         ("[routes.openai]\ntargets = []", "2: routes.openai.targets: a route needs at least one target"),

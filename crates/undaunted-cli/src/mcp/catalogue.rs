@@ -73,6 +73,10 @@ impl Catalogue {
         state.complete == Some(state.edition) || state.tools.get(name).is_some_and(|tool| tool.edition == state.edition)
     }
 
+    pub(super) fn names(&self) -> Vec<String> {
+        lock(&self.state).tools.keys().cloned().collect()
+    }
+
     pub(super) fn is_annotated_safe(&self, name: &str) -> bool {
         lock(&self.state).tools.get(name).is_some_and(|tool| tool.annotated_safe)
     }

@@ -12,6 +12,7 @@ use undaunted::{Effect, Gate, Plan, Policy, Target};
 use super::catalogue::Catalogue;
 use crate::config::Mcp;
 use crate::sync::lock;
+use crate::text::nearest;
 
 /// Clients give up on a silent call after this long, and we answer a little sooner.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -94,6 +95,19 @@ impl Tools {
             write = write.with_grace(grace.0);
         }
         write
+    }
+
+    /// After the last page of a listing: names, once, each configured tool that the server lacks.
+    pub(super) fn warn_of_unlisted(&self, catalogue: &Catalogue) {
+        let listed = catalogue.names();
+        for name in self.settings.tools.keys().flat_map(|name| self.chain(name)) {
+            let is_unlisted = !listed.is_empty() && !listed.iter().any(|tool| tool == name);
+            if is_unlisted && lock(&self.warned_of).insert(name.to_owned()) {
+                let meant = nearest(name, listed.iter().map(String::as_str));
+                let hint = meant.map(|meant| format!("; did you mean `{}`?", meant.escape_debug())).unwrap_or_default();
+                tracing::warn!("`[mcp.tools]` names `{}`, which this server does not list{hint}", name.escape_debug());
+            }
+        }
     }
 
     /// Says, once, what it has cost that a tool counts as a write, unless the user has said that it is one.

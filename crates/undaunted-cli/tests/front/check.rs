@@ -61,6 +61,7 @@ fn it_warns_when_retries_run_out_long_before_max_wait_and_its_advice_ends_the_wa
     assert!(text.contains("max_retries (10) ends a call after about 2m 31s of waiting"), "{text}");
     assert!(text.contains("set max_retries to 65."), "{text}");
     assert!(!success(check(None, "--max-wait 30m --jitter none --max-retries 65")).contains("warning"));
+    assert!(success(check(None, "--max-wait 30m")).contains("of waiting (allowing for jitter)"));
 }
 
 #[test]

@@ -77,6 +77,19 @@ fn a_tool_uses_up_its_own_retries_and_then_its_safe_fallbacks() {
 }
 
 #[test]
+fn a_configured_tool_that_is_on_no_page_of_the_listing_is_warned_of() {
+    let (mut wrapper, mut server) = Wrapper::start(directory("mcp.tools.read.fallbacks = [\"cahce\"]"), "").greeted();
+    wrapper.client.send(json!({"id": 2, "method": "tools/list"}));
+    server.answer("tools/list", json!({"tools": [tool("cache", Value::Null)], "nextCursor": "2"}));
+    wrapper.result(2);
+    wrapper.client.send(json!({"id": 3, "method": "tools/list", "params": {"cursor": "2"}}));
+    server.answer("tools/list", json!({"tools": [tool("read", Value::Null)]}));
+    wrapper.result(3);
+    let said = wrapper.stderr_with("`cahce`, which this server does not list; did you mean `cache`?");
+    assert!(!said.contains("`read`"), "{said}");
+}
+
+#[test]
 fn a_continuation_goes_to_the_tool_that_asked_and_to_no_other() {
     let directory = directory("mcp.tools.read.fallbacks = [\"read_cache\", \"read_archive\"]");
     let (mut wrapper, mut server) = Wrapper::ready_in(directory, "--max-retries 0");

@@ -78,8 +78,9 @@ fn too_few_retries(policy: &Policy) -> Option<String> {
         Some(enough) => format!("set max_retries to {enough}"),
         None => "use longer delays".to_owned(),
     };
+    let jitter = if share < 1.0 { " (allowing for jitter)" } else { "" };
     Some(format!(
-        "max_retries ({retries}) ends a call after about {} of waiting, long before {name} ({}). \
+        "max_retries ({retries}) ends a call after about {} of waiting{jitter}, long before {name} ({}). \
          To outlast an outage that long, {advice}.",
         brief(Duration::from_secs_f64(waited)),
         Span(limit),

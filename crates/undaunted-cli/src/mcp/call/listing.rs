@@ -68,6 +68,7 @@ fn list<'a>(parent: &'a Call<'a>) -> BoxFuture<'a, Option<()>> {
             }
         }
         catalogue.complete(edition);
+        wrapper.tools.warn_of_unlisted(catalogue);
         Some(())
     };
     listing.boxed()

@@ -90,6 +90,9 @@ async fn other(wrapper: &Wrapper, request: &Message) -> Message {
                 wrapper.server.remember(request);
                 if method == "tools/list" {
                     wrapper.server.catalogue.learn(edition, &response);
+                    if response.get::<String>(&["nextCursor"]).is_none() {
+                        wrapper.tools.warn_of_unlisted(&wrapper.server.catalogue);
+                    }
                 }
             }
             response
