@@ -53,6 +53,7 @@ def test_a_url_that_cannot_be_proxied_is_left_alone_and_not_shown(look):
         (".env.local", f"\ufeffexport OPENAI_API_BASE = '{ELSEWHERE}'\r\n", []),
         ("app/.env", f"OPENAI_BASE_URL={ELSEWHERE}", ["app/src"]),
         ("app/prod.env", f"OPENAI_BASE_URL={ELSEWHERE}", ["--env-file=app/prod.env"]),
+        ("app/PROD.ENV", f"OPENAI_API_KEY=k\rOPENAI_BASE_URL={ELSEWHERE}\r", ["--env-file=app/PROD.ENV"]),
     ],
 )
 def test_a_base_url_in_an_env_file_is_not_hidden(look, tmp_path, file, text, arguments):

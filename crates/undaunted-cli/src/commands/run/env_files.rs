@@ -14,7 +14,8 @@ impl EnvFiles {
     pub(super) fn near(command: &[OsString]) -> Self {
         let words = command.iter().filter_map(|word| word.to_str()?.rsplit('=').next());
         let starts: Vec<_> = words.chain(["."]).filter_map(|word| Path::new(word).canonicalize().ok()).collect();
-        let named = starts.iter().filter(|start| start.extension().is_some_and(|end| end == "env")).cloned();
+        let named =
+            starts.iter().filter(|start| start.extension().is_some_and(|end| end.eq_ignore_ascii_case("env"))).cloned();
         let nearby =
             starts.iter().flat_map(|start| start.ancestors()).flat_map(files_in).filter(|it| has_usual_name(it));
 
@@ -43,7 +44,7 @@ fn has_usual_name(path: &Path) -> bool {
 }
 
 fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    let assignments = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('='));
+    let assignments = text.trim_start_matches('\u{feff}').split(['\r', '\n']).filter_map(|line| line.split_once('='));
     let given = assignments.filter(|(_, value)| !matches!(value.trim(), "" | "\"\"" | "''"));
     given.map(|(left, _)| left.trim().trim_start_matches("export").trim_start())
 }
