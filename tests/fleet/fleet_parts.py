@@ -35,19 +35,22 @@ class Child:
 
 
 class Redis(Child):
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, certificate=None):
+        self.folder, self.certificate = folder, certificate
         # Redis cannot be handed a socket, so something else may take the port in between.
         for _ in range(10):
             with socket.create_server(("127.0.0.1", 0)) as free:
                 self.port = free.getsockname()[1]
             if self.start():
                 break
-        self.url = f"redis://127.0.0.1:{self.port}"
+        self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}"
 
     def start(self):
         durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), *durable]
+        if self.certificate:
+            command += ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            command += ["--tls-key-file", self.certificate[0], "--tls-cert-file", self.certificate[1]]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True)
         return any("Ready to accept connections" in line for line in self.process.stdout)
 
@@ -128,8 +131,11 @@ class Proxy(Child):
     def pay(self, key):
         return self.request("POST", "/shop/pay", "{}", {"idempotency-key": key})[0]
 
+    def gates(self):
+        return json.loads(self.request("GET", "/status")[1])["gates"]
+
     def gate(self):
-        gates = json.loads(self.request("GET", "/status")[1])["gates"]
+        gates = self.gates()
         return gates[0] if gates else {"circuit": "closed", "paused_for_ms": None, "waiting": 0}
 
 

@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fleet_parts import Provider, failed_requests_in_an_outage, fleet, until
+from fleet_parts import Provider, Redis, failed_requests_in_an_outage, fleet, until
 
 NO_RETRIES = 'max_retries = 0\nfailure_threshold = 3\ncooldown = "1h"'
 
@@ -162,3 +162,21 @@ def test_status_shows_gates_and_unknown_writes(undaunted, start, provider, redis
 
     redis.kill()
     assert subprocess.run(command, capture_output=True).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"), [("127.0.0.1:1", "must begin with http://"), ("http://127.0.0.1:1", "cannot connect")]
+)
+def test_status_says_once_why_a_proxy_cannot_be_asked(undaunted, url, cause):
+    result = subprocess.run([undaunted, "status", "--proxy", url], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count(cause)) == (1, 1), result.stderr
+
+
+def test_gates_and_the_ledger_are_shared_over_tls(start, provider, certificate, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    with Redis(tmp_path_factory.mktemp("redis"), certificate) as secure:
+        first, second = start(2, NO_RETRIES, secure.url)
+        assert (first.pay("order-7"), second.pay("order-7"), len(provider.log)) == (200, 200, 1)
+        open_gate(first, provider)
+        until(lambda: any(gate["circuit"] == "open" for gate in second.gates()), "the gate to be shared")

@@ -29,18 +29,6 @@ server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)));
 """
 
 
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    """The paths of a key and of its self-signed certificate for 127.0.0.1."""
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    key, certificate = (str(tmp_path_factory.mktemp("tls") / name) for name in ("key.pem", "certificate.pem"))
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    extra = ["-addext", "basicConstraints=critical,CA:FALSE", "-keyout", key, "-out", certificate]
-    subprocess.run([*command.split(), *extra], check=True, capture_output=True)
-    return key, certificate
-
-
 @pytest.fixture
 def secure(certificate):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -8,6 +8,7 @@ use miette::{IntoDiagnostic, WrapErr, ensure, miette};
 use url::Url;
 
 use super::store::StoreArg;
+use crate::config::base_url;
 use crate::http_client::HttpClient;
 use crate::status::Status;
 
@@ -18,7 +19,7 @@ const LARGEST_ANSWER: usize = 64 << 20;
 pub(crate) struct Args {
     /// Ask a running proxy, sending the token in UNDAUNTED_TOKEN if there is one
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "http://127.0.0.1:8642", conflicts_with = "store")]
-    proxy: Option<Url>,
+    proxy: Option<String>,
     /// Print a JSON object
     #[arg(long)]
     json: bool,
@@ -30,7 +31,9 @@ impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         let status = match &self.proxy {
             Some(url) => {
-                ask(url).wrap_err_with(|| format!("cannot get the status of {}", url.origin().ascii_serialization()))?
+                let url = base_url(url).map_err(|cause| miette!("--proxy: {cause}"))?;
+                ask(&url)
+                    .wrap_err_with(|| format!("cannot get the status of {}", url.origin().ascii_serialization()))?
             }
             None => {
                 let store = self.store.open_existing()?;
@@ -58,7 +61,7 @@ fn ask(proxy: &Url) -> miette::Result<Status> {
         request.headers_mut().insert("x-undaunted-token", token);
     }
     let exchange = async {
-        let response = HttpClient::direct().send(request).await.into_diagnostic()?;
+        let response = HttpClient::direct().send(request).await.map_err(|error| miette!("{error}"))?;
         ensure!(response.status() != 401, "it needs its token: put that in UNDAUNTED_TOKEN");
         ensure!(response.status().is_success(), "it answered {}", response.status());
         let body =
