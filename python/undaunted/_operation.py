@@ -12,12 +12,11 @@ from typing import Any, TypeAlias
 
 from undaunted._driver import Attempt, Call, Hooks, Plan, Write
 from undaunted._driver.write import Happened, write_key
+from undaunted._naming import Namer
 from undaunted._native import Machine
 from undaunted._report import Report, read_report
 
 Function: TypeAlias = Callable[..., Any]
-Naming: TypeAlias = str | Callable[..., object]
-"""A function of the call's arguments, the name of one of them, or a template such as "order-{order_id}"."""
 Repair: TypeAlias = Callable[[Exception, dict[str, Any]], Any]
 
 latest_call: ContextVar[Call | Machine | None] = ContextVar("undaunted_latest_call", default=None)
@@ -36,8 +35,8 @@ class Writing:
     """How the calls of a write are told apart and checked. `template` has what they have in common."""
 
     template: Write
-    key: Naming | None
-    scope: Naming | None
+    key: Namer
+    scope: Namer
     verify: Function | None
 
 
@@ -84,15 +83,7 @@ class Operation:
 
     def _write(self, writing: Writing, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Write:
         arguments = _by_name(self.signature.bind(*args, **kwargs))
-
-        def named(naming: Naming | None) -> str | None:
-            if isinstance(naming, str):
-                name = arguments[naming] if naming in arguments else naming.format_map(arguments)
-            else:
-                name = naming and naming(*args, **kwargs)
-            return None if name is None else str(name)
-
-        key = named(writing.key)
+        key = writing.key(arguments, args, kwargs)
         if key == "":
             raise ValueError(f"the key of `{self.plan.name}` is empty, which would make all such calls one write")
         return replace(
@@ -100,7 +91,7 @@ class Operation:
             # An object's state changes from call to call, and would make a repeat look like a new write.
             arguments={name: value for name, value in arguments.items() if name not in ("self", "cls")},
             key=key,
-            scope=f"{writing.template.scope} {named(writing.scope) or ''}",
+            scope=f"{writing.template.scope} {writing.scope(arguments, args, kwargs) or ''}",
             verify=writing.verify and partial(self._verify, partial(writing.verify, *args, **kwargs)),
         )
 

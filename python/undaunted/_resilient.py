@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from undaunted import _wrappers
 from undaunted._driver import Hooks, Plan, Target, Write
 from undaunted._failure import Failure
+from undaunted._naming import Namer, Naming
 from undaunted._native import Gate
-from undaunted._operation import Function, Naming, Operation, Repair, Writing
+from undaunted._operation import Function, Operation, Repair, Writing
 from undaunted._options import (
     OnFailure,
     RetryOn,
@@ -160,9 +161,8 @@ def _is_write(options: Mapping[str, Any]) -> bool:
 
 
 def _writing(options: Options, name: str, function: Function) -> Writing:
-    for option in ("key", "scope"):
-        if not (callable(naming := options.get(option)) or isinstance(naming, str | None)):
-            raise TypeError(f"`{option}` must be text or a function of the arguments, not {naming!r}")
+    signature = inspect.signature(function)
+    key, scope = Namer("key", options.get("key"), signature), Namer("scope", options.get("scope"), signature)
     hold = options.get("unknown_hold")
     template = Write(
         name,
@@ -173,7 +173,7 @@ def _writing(options: Options, name: str, function: Function) -> Writing:
         decode=options.get("decode"),
         unknown_hold=None if hold is None else seconds("unknown_hold", hold),
     )
-    return Writing(template, options.get("key"), options.get("scope"), options.get("verify"))
+    return Writing(template, key, scope, options.get("verify"))
 
 
 def _home(function: Function) -> str:

@@ -1,0 +1,70 @@
+"""How the text of a write's `key` or `scope` is read."""
+
+from types import SimpleNamespace
+
+import pytest
+from undaunted import current_key, resilient
+
+
+def charge(order, user_id="ann", cents=5):
+    return current_key()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"key": "order_id"}, r"`key` names `order_id`.*\(`order`, `user_id`, `cents`\); did you mean `order`"),
+        ({"key": "invoice"}, "`key` names `invoice`.*For a constant"),
+        ({"key": "order.id"}, "did you mean `order`"),
+        ({"key": "order-{order_id}"}, "`key` names `order_id`.*`order`, `user_id`, `cents`"),
+        ({"key": "{order:{width}}"}, "`key` names `width`"),
+        ({"key": "order-{}"}, "must start with a parameter's name"),
+        ({"key": "order-{0}"}, "must start with a parameter's name"),
+        ({"key": "order-{order"}, "`key` is not a valid template"),
+        ({"scope": "usr"}, "`scope` names `usr`.*did you mean `user_id`"),
+        ({"scope": "userId"}, "did you mean `user_id`"),
+        ({"scope": "{tenant}"}, "`scope` names `tenant`"),
+    ],
+)
+def test_text_that_misses_a_parameter_is_refused_at_decoration(options, message):
+    with pytest.raises(ValueError, match=message):
+        resilient(charge, **options)
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        ("order-42", "order-42"),
+        ("order_42", "order_42"),
+        ("nightly-billing", "nightly-billing"),
+        ("{{order}}", "{order}"),
+        ("user_id", "ann"),
+        ("{order.id}/{user_id[0]}/{cents:03}", "7/a/005"),
+        (lambda *_, **__: "invoice", "invoice"),
+    ],
+)
+def test_constants_parameters_and_templates_give_their_key(key, expected):
+    assert resilient(charge, key=key, scope="tenant")(SimpleNamespace(id=7)) == expected
+
+
+def test_a_method_with_no_parameters_may_have_any_constant_key():
+    class Database:
+        @resilient(key="migration")
+        def migrate(self):
+            return current_key()
+
+    assert Database().migrate() == "migration"
+
+
+@pytest.mark.parametrize("key", ["request", "{request}"])
+def test_a_name_that_kwargs_may_hold_is_checked_at_the_call(key):
+    sent = []
+
+    @resilient(key=key)
+    def send(body, **headers):
+        sent.append(current_key())
+
+    send("hi", request="r1")
+    with pytest.raises(ValueError, match=r"`key` names `request`.*`body`, `reqest`"):
+        send("hi", reqest="r2")
+    assert sent == ["r1"]

@@ -1,0 +1,73 @@
+"""A write's `key` and `scope`, worked out from a call's arguments."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from string import Formatter
+from typing import Any, Literal, TypeAlias
+
+from undaunted._spelling import nearest, quoted, suggestion
+
+Naming: TypeAlias = str | Callable[..., object]
+"""A function of the call's arguments, the name of one of them, a template such as "order-{order_id}", or a constant."""
+
+# Text with a digit in it is taken for an id, such as "order_42" or a UUID, however much it looks like a name.
+_WORDS = re.compile(r"[^\W\d]+([.-][^\W\d]+)*")
+
+
+class Namer:
+    """Reads one of the two options. Text that seems meant for a parameter, and names none, is refused."""
+
+    def __init__(self, option: Literal["key", "scope"], naming: Naming | None, signature: inspect.Signature) -> None:
+        if not (callable(naming) or isinstance(naming, str | None)):
+            raise TypeError(f"`{option}` must be text or a function of the arguments, not {naming!r}")
+        self._option = option
+        self._naming = naming
+        parameters = signature.parameters.values()
+        names = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
+        single = {each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+        self._needed = self._needs(naming, single - {"self", "cls"}) if isinstance(naming, str) else []
+        # What `**kwargs` will hold is known only at the call.
+        if len(names) == len(parameters):
+            self._check(names)
+
+    def __call__(self, arguments: Mapping[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        naming = self._naming
+        if isinstance(naming, str):
+            self._check(list(arguments))
+            name = arguments[naming] if naming in arguments else naming.format_map(arguments)
+        else:
+            name = naming and naming(*args, **kwargs)
+        return None if name is None else str(name)
+
+    def _needs(self, text: str, parameters: set[str]) -> list[str]:
+        """The arguments that `text` is made from."""
+        try:
+            fields = list(_fields(text))
+        except ValueError as error:
+            raise ValueError(f"`{self._option}` is not a valid template: {error}") from None
+        if not all(field.isidentifier() for field in fields):
+            raise ValueError(f"each field of the `{self._option}` template must start with a parameter's name")
+        if not _WORDS.fullmatch(text):
+            return fields
+        # One key for all calls is of no use to a function whose calls differ. One scope for all is.
+        is_bare_key = self._option == "key" and text.isidentifier() and bool(parameters)
+        return [text] if is_bare_key or nearest(text, parameters) else []
+
+    def _check(self, names: list[str]) -> None:
+        for name in self._needed:
+            if name not in names:
+                advice = f" For a constant, pass `lambda *_, **__: {name!r}`." if name == self._naming else ""
+                raise ValueError(
+                    f"`{self._option}` names `{name}`, which is not among the function's arguments "
+                    f"({quoted(names)}){suggestion(nearest(name, names)) or '.'}{advice}"
+                )
+
+
+def _fields(template: str) -> Iterator[str]:
+    for _, field, specification, _ in Formatter().parse(template):
+        if field is not None:
+            yield re.split(r"[.\[]", field)[0]
+            yield from _fields(specification or "")
