@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from undaunted import _native
 from undaunted._failure import Action, Kind
+from undaunted._spelling import nearest, quoted, suggestion
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,7 +36,7 @@ class KindSettings(_BackoffSettings, total=False):
 
 
 class Settings(_BackoffSettings, total=False):
-    """Everything that a policy can set. For a limit, `None` means that there is none."""
+    """Everything that a policy can set. `None` lifts a time limit, and is refused for a count or a rate."""
 
     max_retries: int
     max_attempts: int
@@ -62,6 +62,15 @@ _LIMITS = {"timeout", "first_token_timeout", "idle_timeout", "max_wait", "deadli
 _DURATIONS = {"initial_delay", "max_delay", "cooldown", *_LIMITS}
 # A century: as good as for ever, and within what every clock and timer accepts.
 _LONGEST = 100 * 365 * 86400
+# What other retry libraries call our settings. By spelling alone, most are nearest to the wrong one.
+_ELSEWHERE = {
+    "initial_delay": ("base_delay", "delay", "min_delay", "retry_delay", "min_wait", "wait", "wait_initial"),
+    "max_delay": ("max_backoff", "backoff_max", "max_interval", "wait_max"),
+    "backoff_factor": ("multiplier", "factor", "exp_base"),
+    "max_retries": ("retries", "num_retries"),
+    "max_attempts": ("attempts", "tries", "max_tries", "stop_after_attempt"),
+    "deadline": ("max_time", "total_timeout", "stop_after_delay"),
+}
 
 
 class Policy:
@@ -177,8 +186,8 @@ def seconds(name: str, duration: Duration) -> float:
 
 def refuse_unknown(settings: Mapping[str, Any], known: Collection[str]) -> None:
     for name in settings.keys() - known:
-        nearest = "".join(f"; did you mean `{near}`?" for near in difflib.get_close_matches(name, known, 1))
-        raise TypeError(f"there is no setting `{name}`{nearest}")
+        ours = next((ours for ours in known if name in _ELSEWHERE.get(ours, ())), None)
+        raise TypeError(f"there is no setting `{name}`{suggestion(ours or nearest(name, known))}")
 
 
 def _for_engine(settings: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
@@ -187,12 +196,21 @@ def _for_engine(settings: Mapping[str, Any], known: Collection[str]) -> dict[str
 
 
 def _value_for_engine(name: str, value: Any) -> Any:
+    # The engine would read a null as "not set", and keep the value beneath.
+    if value is None and name not in (*_LIMITS, "jitter"):
+        raise TypeError(
+            f"`{name}` cannot be None, which lifts only {quoted(sorted(_LIMITS))}: give it a value or leave it out"
+        )
+    if name in ("initial_delay", "cooldown") and isinstance(value, str) and seconds(name, value) == _LONGEST:
+        raise ValueError(f"`{name}` cannot be {value!r}, which would wait for ever: give it a duration")
     if name in _DURATIONS:
-        span = _LONGEST if value is None and name in _LIMITS else seconds(name, value)
+        span = _LONGEST if value is None else seconds(name, value)
         return "none" if span == _LONGEST and name in _LIMITS else f"{round(span * 1e9)}ns"
     if name == "jitter" and (value is None or isinstance(value, bool)):
         return "full" if value else "none"
     if name == "on" and isinstance(value, Mapping):
+        if not all(isinstance(own, Mapping) for own in value.values()):
+            raise TypeError(f"`on` must map each kind of failure to a dict of settings, not {value!r}")
         return {kind: _for_engine(own, KindSettings.__annotations__) for kind, own in value.items()}
     if name == "fall_back_on" and isinstance(value, Collection):
         return [value] if isinstance(value, str) else list(value)
