@@ -189,6 +189,42 @@ def test_the_report_has_tokens_and_cost(caller):
     assert (caller.report.usage, caller.report.to_dict()["cost"]) == (Usage(2_000_000, 500_000), 11)
 
 
+@pytest.mark.parametrize(
+    ("usage", "fault"),
+    [
+        (lambda _: (10, 5), "returned a tuple"),
+        (lambda result: result.usage, "raised AttributeError"),
+        (lambda _: Usage(None, 5), "raised TypeError"),
+        (lambda _: Usage(-1, 5), "raised ValueError"),
+    ],
+)
+def test_a_broken_usage_hook_is_named_and_the_result_is_kept(caller, usage, fault):
+    with pytest.warns(UserWarning, match=f"`usage` {fault}.*undaunted.Usage"):
+        assert caller.resilient(scripted("paid"), usage=usage, write=True)() == "paid"
+    assert (caller.report.outcome, caller.report.usage) == ("success", None)
+
+
+def test_a_broken_usage_hook_does_not_end_a_stream(caller):
+    def stream():
+        yield from "abc"
+
+    items = []
+    with pytest.warns(UserWarning, match="`usage` returned a str") as warned:
+        caller.drain(caller.resilient(stream, usage=str)(), items)
+    assert (items, len(warned)) == (["a", "b", "c"], 1)
+
+
+def test_prices_that_name_no_target_draw_a_warning():
+    with pytest.warns(UserWarning, match=r"`tol` and none of the targets \(`tool`\)"):
+        undaunted.resilient(scripted("ok"), usage=lambda _: None, prices={"tol": Prices(1, 2)})
+
+
+@pytest.mark.parametrize("price", [None, "3"])
+def test_a_price_must_be_a_number(price):
+    with pytest.raises(TypeError, match="the price `input` must be a number"):
+        Prices(price, 2)
+
+
 def test_retries_are_logged_without_the_targets_words(caller, caplog):
     caplog.set_level(logging.INFO, "undaunted")
     with pytest.raises(HttpError):

@@ -12,7 +12,7 @@ from undaunted._classify import classify, passes_through
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
-from undaunted._options import predicate
+from undaunted._options import listed, predicate
 from undaunted._policy import Policy, seconds
 from undaunted._report import Retry
 from undaunted._wrappers import Form, conform
@@ -60,7 +60,7 @@ class ResilientToolExecutor:
     async def execute(self, /, primary: Tool, fallbacks: Iterable[Tool] | None = None, **kwargs: Any) -> ToolCallResult:
         """Calls `primary`, a `(name, function)` pair, with `kwargs`; then each fallback, until one succeeds."""
         started = perf_counter()
-        tools = [_checked(tool) for tool in (primary, *(fallbacks or ()))]
+        tools = [_checked(tool) for tool in (primary, *listed("fallbacks", fallbacks, "(name, function) pairs"))]
         outcome = ToolCallResult(success=False)
         rule = self._rule()
 

@@ -20,6 +20,13 @@ class Usage:
     _: KW_ONLY
     cached_input_tokens: int = 0
 
+    def __post_init__(self) -> None:
+        for name, count in vars(self).items():
+            if not hasattr(count, "__index__"):
+                raise TypeError(f"`{name}` must be a whole number, not a {type(count).__name__}")
+            if not 0 <= count < 2**64:
+                raise ValueError(f"`{name}` must be a count of tokens, not {count}")
+
 
 @dataclass(frozen=True)
 class Prices:
@@ -32,7 +39,11 @@ class Prices:
 
     def __post_init__(self) -> None:
         for name, price in vars(self).items():
-            if price is not None and not 0 <= price < math.inf:
+            if price is None and name == "cached_input":
+                continue
+            if not hasattr(price, "__float__"):
+                raise TypeError(f"the price `{name}` must be a number, not {price!r}")
+            if not 0 <= price < math.inf:
                 raise ValueError(f"the price `{name}` must be 0 or more, not {price}")
 
 

@@ -20,7 +20,10 @@ from undaunted._options import (
     check_policies,
     check_store,
     failure_handler,
+    listed,
     predicate,
+    price_list,
+    warn_if_unpriced,
 )
 from undaunted._policy import Duration, Policy, Settings, refuse_unknown, seconds
 from undaunted._report import Prices, Report, Retry, Usage
@@ -81,7 +84,7 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     - `on_retry(retry)`, `on_report(report)`: are told of each retry, and of the call's end.
     - `on_failure`: "raise"; "message", to return an `ErrorMessage`; or a function of the exception that
       returns `RETRY`, `GIVE_UP` or a value to use.
-    - `usage(result)`, `prices`: put tokens and cost in the report.
+    - `usage(result)`: returns a `Usage` for the report, from which `prices` work out its cost.
     - `write`: it has side effects, so it is recorded in `store` and never repeated blindly. `key`, `scope`,
       `verify`, `single_request`, `deduplicated`, `unknown_hold`, `encode` and `decode` say more about it.
 
@@ -92,7 +95,8 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     check_store(options.get("store"))
     if not isinstance(options.get("gate"), str | bool | None):
         raise TypeError(f"`gate` must be a name or False, not {options['gate']!r}")
-    fallbacks = [_named(fallback) for fallback in options.get("fallbacks") or ()]
+    fallbacks = [_named(fallback) for fallback in listed("fallbacks", options.get("fallbacks"), "functions")]
+    prices = _prices(options)
 
     def decorate(function: Function) -> Any:
         if isinstance(function, staticmethod | classmethod):
@@ -107,6 +111,8 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
         if is_write and form.is_stream:
             raise TypeError(f"`{name}` is a generator, which cannot be a write: wrap the call that has the effect")
         targets = [(name, function), *((label, _wrappers.conform(other, form)) for label, other in fallbacks)]
+        if isinstance(prices, Mapping):
+            warn_if_unpriced(prices, [label for label, _ in targets])
         plan = Plan(
             name,
             policy if form.is_async else _without_preset_timeouts(policy),
@@ -146,6 +152,14 @@ def _hooks(options: Mapping[str, Any]) -> Hooks:
         on_report=options.get("on_report"),
         on_failure=failure_handler(options.get("on_failure")),
     )
+
+
+def _prices(options: Options) -> Prices | Mapping[str, Prices]:
+    given = options.get("prices")
+    prices = given if isinstance(given, Prices) else price_list(given)
+    if prices and options.get("usage") is None:
+        raise ValueError("`prices` needs `usage`, a function that gives the tokens of a result")
+    return prices
 
 
 def _is_write(options: Mapping[str, Any]) -> bool:

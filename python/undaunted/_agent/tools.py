@@ -9,12 +9,12 @@ from contextvars import ContextVar
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, TypeVar
 
 from undaunted import Failure, Policy, Report
 from undaunted._driver import Attempt, Hooks, Plan, Target, Write
 from undaunted._driver.write import write_key
-from undaunted._options import check_store
+from undaunted._options import check_store, listed
 from undaunted._policy import Duration, seconds
 from undaunted._stores import Location
 
@@ -26,6 +26,8 @@ NOT_RUN = Failure("invalid_request", delivery="not_sent", circumstance="not_appl
 
 delegated_scope: ContextVar[str | None] = ContextVar("undaunted_delegated_scope", default=None)
 """Inside a tool, its caller's scope. A subagent starts afresh for each task, and would repeat an unknown write."""
+
+T = TypeVar("T")
 
 PerTool = Mapping[str, Callable[[dict[str, Any]], Any]]
 
@@ -72,11 +74,19 @@ def _per_tool(option: str, functions: PerTool | None) -> PerTool:
     return functions or {}
 
 
+def fallbacks_by_tool(option: str, fallbacks: Mapping[str, Iterable[T]] | None) -> dict[str, list[T]]:
+    if not isinstance(fallbacks, Mapping | None):
+        raise TypeError(f"`{option}` must map a tool's name to a list of tools, not be a {type(fallbacks).__name__}")
+    by_name = {name_of(tool): others for tool, others in (fallbacks or {}).items()}
+    return {name: listed(f"{option}[{name!r}]", others, "tools") for name, others in by_name.items()}
+
+
 class Names:
     """A selection of tools, given as tools, names or glob patterns."""
 
-    def __init__(self, tools: Iterable[object] | str) -> None:
-        self._patterns = [tools] if isinstance(tools, str) else [name_of(tool) for tool in tools]
+    def __init__(self, option: str, tools: Iterable[object] | str) -> None:
+        given = [tools] if isinstance(tools, str) else listed(option, tools, "tools, names or globs")
+        self._patterns = [name_of(tool) for tool in given]
 
     def __contains__(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self._patterns)
@@ -98,9 +108,9 @@ class ToolRules:
     ) -> None:
         check_store(store)
         self.policy = policy
-        self.safe = Names(safe)
-        self.single_request = Names(single_request)
-        self.deduplicated = Names(deduplicated)
+        self.safe = Names("safe", safe)
+        self.single_request = Names("single_request", single_request)
+        self.deduplicated = Names("deduplicated", deduplicated)
         self.key = _per_tool("key", key)
         self.verify = _per_tool("verify", verify)
         self.store = store

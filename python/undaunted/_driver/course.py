@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import logging
+import warnings
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from math import ceil
@@ -58,6 +59,7 @@ class Course:
 
     _ending: End | None = None
     _latest: Exception
+    _has_warned_of_usage = False
 
     def __init__(
         self, plan: Plan, hooks: Hooks, write: Write | None = None, machine: _native.Machine | None = None
@@ -78,7 +80,7 @@ class Course:
         """Takes an attempt's value, and says whether the caller can have it with no more ado."""
         hooks = self.hooks
         if hooks.usage:
-            self.count(hooks.usage(value))
+            self.count(self.usage_in(value))
         failure = hooks.inspect(value) if hooks.inspect else None
         if failure is not None and failure.circumstance != "answered":
             self.raised(attempt, Rejected(value, failure))
@@ -96,6 +98,27 @@ class Course:
             return True
         self._ending = End(value, is_own=True)
         return False
+
+    def usage_in(self, value: Any) -> Usage | None:
+        """Asks the `usage` hook. A fault in it must not cost the caller an answer that has been paid for."""
+        try:
+            usage = self.hooks.usage(value) if self.hooks.usage else None
+        except Exception as error:
+            if passes_through(error):
+                raise
+            fault = f"raised {type(error).__name__}"
+        else:
+            if isinstance(usage, Usage | None):
+                return usage
+            fault = f"returned a {type(usage).__name__}"
+        if not self._has_warned_of_usage:
+            self._has_warned_of_usage = True
+            warnings.warn(
+                f"{self.plan.name}: `usage` {fault}, so those tokens are not in the report. It must return "
+                "undaunted.Usage(input_tokens, output_tokens), in whole numbers, or None",
+                stacklevel=1,
+            )
+        return None
 
     def count(self, usage: Usage | None) -> None:
         if usage is not None:

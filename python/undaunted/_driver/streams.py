@@ -32,7 +32,7 @@ class _Reading:
 
     def hand_over(self, item: Any) -> None:
         hooks = self._course.hooks
-        self._usage = (hooks.usage(item) if hooks.usage else None) or self._usage
+        self._usage = self._course.usage_in(item) or self._usage
         if hooks.inspect and (failure := hooks.inspect(item)):
             if failure.circumstance != "answered":
                 raise Rejected(item, failure)

@@ -21,7 +21,7 @@ from undaunted import ErrorMessage, Failure, Policy, Prices, Report, Retry
 from undaunted._agent import options, sdk
 from undaunted._agent.targets import gate_of, hosted_model
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
-from undaunted._options import OnFailure, RetryOn, check_store
+from undaunted._options import OnFailure, RetryOn, check_store, listed, price_list, warn_if_unpriced
 from undaunted._policy import Settings
 from undaunted.adk._responses import failure_in, usage_in, whole
 
@@ -65,15 +65,15 @@ class ResilientLlm(BaseLlm):
     ) -> None:
         if hold not in ("tool-calls", "everything"):
             raise ValueError(f"hold must be 'tool-calls' or 'everything', not {hold!r}")
-        if isinstance(fallbacks, str | BaseLlm):
-            raise TypeError("fallbacks is a list of models")
+        fallbacks = listed("fallbacks", fallbacks, "models")
         check_store(store)
         models = [LLMRegistry.new_llm(each) if isinstance(each, str) else each for each in (model, *fallbacks)]
         super().__init__(model=models[0].model)
         self._models = models
         self._policy = options.model_policy(policy, settings)
         self._hold_text = hold == "everything"
-        self._prices = prices or {}
+        self._prices = price_list(prices)
+        warn_if_unpriced(self._prices, [each.model for each in models])
         self._store = store
         self._hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=False)
 

@@ -18,7 +18,7 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Report, Retry
 from undaunted._agent import options
-from undaunted._agent.tools import PerTool, ToolRules, name_of
+from undaunted._agent.tools import PerTool, ToolRules, fallbacks_by_tool
 from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
 from undaunted.adk._tool_call import ToolRunner
@@ -66,7 +66,7 @@ def resilient_tools(
     chosen = options.tool_policy(policy, settings)
     rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)
     hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=True)
-    others = {name_of(name): [_as_tool(tool) for tool in tools] for name, tools in (fallbacks or {}).items()}
+    others = {name: list(map(_as_tool, each)) for name, each in fallbacks_by_tool("fallbacks", fallbacks).items()}
 
     def wrap(tool: BaseTool, toolset: BaseToolset | None = None) -> BaseTool:
         # A copy, because ADK treats tools by their class and attributes, which a wrapper class would hide.

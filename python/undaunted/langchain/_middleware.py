@@ -13,8 +13,8 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Prices, Report, Retry
 from undaunted._agent import options
-from undaunted._agent.tools import MissingArgument, Names, PerTool, ToolRules, name_of
-from undaunted._options import OnFailure, RetryOn
+from undaunted._agent.tools import MissingArgument, Names, PerTool, ToolRules, fallbacks_by_tool
+from undaunted._options import OnFailure, RetryOn, listed, price_list
 from undaunted._policy import Duration, Settings
 from undaunted.langchain._base import (
     AsyncModelHandler,
@@ -96,24 +96,24 @@ class ResilienceMiddleware(Middleware):
         super().__init__()
         if hold not in HOLDS:
             raise ValueError(f"hold must be one of {', '.join(map(repr, HOLDS))}, not {hold!r}")
-        if isinstance(fallbacks, str | Mapping | BaseChatModel):
+        if isinstance(fallbacks, Mapping):
             raise TypeError("fallbacks is a list of models; a tool's fallbacks go in tool_fallbacks")
-        self._tool_fallbacks = {name_of(name): list(others) for name, others in (tool_fallbacks or {}).items()}
+        self._tool_fallbacks = fallbacks_by_tool("tool_fallbacks", tool_fallbacks)
         for name, others in self._tool_fallbacks.items():
             if not all(isinstance(other, BaseTool) for other in others):
                 raise TypeError(f"tool_fallbacks[{name!r}] must be a list of LangChain tools")
 
-        self._covered = Names("*" if tools is None else tools)
+        self._covered = Names("tools", "*" if tools is None else tools)
         self._covers_models = models
         self._escalate = escalate
         self._model_hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=False)
         self._tool_hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=True)
         self._model_rules = ModelRules(
             policy=options.model_policy(policy, settings, model_policy),
-            fallbacks=[resolve(model) for model in fallbacks],
+            fallbacks=[resolve(model) for model in listed("fallbacks", fallbacks, "models")],
             compactor=drop_oldest if compact is True else compact or None,
             hold=hold,
-            prices=prices or {},
+            prices=price_list(prices),
             store=store,
         )
         chosen = options.tool_policy(policy, settings, tool_policy)

@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage
 from undaunted import GIVE_UP, ErrorMessage, Failure, Policy, Prices, Usage, classify
 from undaunted._driver import Attempt, Hooks, Plan
 from undaunted._failure import classify_code
+from undaunted._options import warn_if_unpriced
 from undaunted._stores import Location
 from undaunted.langchain import _models
 from undaunted.langchain._base import Request, Response, reply_in
@@ -37,7 +38,9 @@ class ModelCall(CoveredCall[Request, Response]):
     def __init__(self, request: Request, rules: ModelRules, hooks: Hooks, *, escalate: bool) -> None:
         self._request = request
         self._rules = rules
-        targets = [_models.target(model, rules.prices) for model in (request.model, *rules.fallbacks)]
+        models = [request.model, *rules.fallbacks]
+        targets = [_models.target(model, rules.prices) for model in models]
+        warn_if_unpriced(rules.prices, [_models.model_name(model) for model in models])
         self._name = targets[0].name
         plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model), store=rules.store)
 

@@ -86,11 +86,17 @@ def will_stream(model: object) -> bool:
     )
 
 
+def model_name(model: object) -> str:
+    """What the provider calls the model."""
+    model = _innermost(model)
+    names = (getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id", "deployment_name"))
+    return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+
+
 def target(model: object, prices: Mapping[str, Prices] | None = None) -> Target:
     """Models at one address with one key share a gate. Where the address is unknown, each object has its own."""
     model = _innermost(model)
-    names = (getattr(model, attribute, None) for attribute in ("model_name", "model", "model_id", "deployment_name"))
-    name = next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+    name = model_name(model)
     price = (prices or {}).get(name)
     for client in sdk.clients(model).values():
         return hosted_model(name, str(client.base_url), getattr(client, "api_key", None), price)

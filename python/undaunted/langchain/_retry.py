@@ -18,7 +18,7 @@ from undaunted._agent.targets import gate_of
 from undaunted._agent.tools import name_of
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
 from undaunted._native import Gate
-from undaunted._options import RetryOn, predicate
+from undaunted._options import RetryOn, listed, predicate
 from undaunted._policy import Duration
 from undaunted.langchain import _models
 from undaunted.langchain._base import (
@@ -167,7 +167,7 @@ class ToolRetryMiddleware(_RetryMiddleware):
             gate=gate,
             **settings,
         )
-        self._tool_filter = None if tools is None else [name_of(tool) for tool in tools]
+        self._tool_filter = None if tools is None else [name_of(tool) for tool in listed("tools", tools, "tools")]
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
         call = self._tool_call(request)
