@@ -1,8 +1,12 @@
 """Mistakes in the options of the LangChain and ADK wrappers."""
 
+import warnings
+
 import pytest
 from adk_agents import gemini
 from faulty_provider import Answer
+from google.adk.tools import FunctionTool
+from google.adk.tools.base_toolset import BaseToolset
 from langchain.agents import create_agent
 from langchain_agents import answer, gpt
 from langchain_core.tools import tool
@@ -12,6 +16,83 @@ from undaunted.adk import ResilientLlm, resilient_tools
 from undaunted.langchain import ResilienceMiddleware, ToolRetryMiddleware
 
 pay = Script("paid").function("pay")
+search = Script("found").function("search")
+
+MISSPELT = [
+    {"key": {"pya": str}},
+    {"verify": {"pya": str}},
+    {"safe": ["pya"]},
+    {"single_request": ["pya"]},
+    {"deduplicated": "pya"},
+]
+
+
+class Toolset(BaseToolset):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    async def get_tools(self, readonly_context=None):
+        return [FunctionTool(self.function)]
+
+
+@pytest.fixture
+def warned():
+    """Gives the warnings about tool names so far, repeats included."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield lambda: [str(each.message) for each in caught if "not among the tools" in str(each.message)]
+
+
+@pytest.fixture
+def run(driver, provider):
+    def run(middleware, *functions):
+        agent = create_agent(gpt(provider(Answer("hi"))), list(map(tool, functions)), middleware=[middleware])
+        assert answer(driver.invoke(agent)) == "hi"
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "options", [*MISSPELT, {"tools": ["pya"], "models": False}, {"tool_fallbacks": {"pya": [tool(search)]}}]
+)
+def test_the_middleware_warns_once_of_a_misspelt_tool(run, warned, options):
+    middleware = ResilienceMiddleware(**options)
+    run(middleware)
+    assert warned() == []
+    run(middleware, pay, search)
+    run(middleware, pay, search)
+    (warning,) = warned()
+    assert warning.startswith(f"`{next(iter(options))}` names `pya`") and "did you mean `pay`?" in warning
+
+
+def test_a_middleware_with_globs_may_serve_agents_with_different_tools(run, warned):
+    middleware = ResilienceMiddleware(safe=["search", "get_*"], deduplicated=["send_*"], key={"pay": str})
+    run(middleware, pay)
+    run(middleware, search)
+    assert warned() == []
+
+
+def test_a_key_for_a_tool_that_the_middleware_does_not_cover_is_refused():
+    with pytest.raises(ValueError, match="`key` names `pya`, which `tools` does not cover; did you mean `pay`"):
+        ResilienceMiddleware(tools=["pay"], key={"pya": str})
+
+
+@pytest.mark.parametrize("options", [*MISSPELT, {"fallbacks": {"pya": [search]}}])
+def test_adk_refuses_a_misspelt_tool_when_it_has_them_all(options):
+    with pytest.raises(ValueError, match=r"names `pya`.*\(`pay`, `search`\); did you mean `pay`"):
+        resilient_tools([pay, search], **options)
+
+
+async def test_adk_warns_once_when_every_toolset_has_been_listed(warned):
+    options = {"key": {"pay": str}, "verify": {"refund": str}, "safe": ["search", "get_*"]}
+    first, second = resilient_tools([Toolset(search), Toolset(pay)], **options)
+    await first.get_tools()
+    assert warned() == []
+    for _ in range(2):
+        assert [each.name for each in await second.get_tools()] == ["pay"]
+    (warning,) = warned()
+    assert warning.startswith("`verify` names `refund`")
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def running(attempt: Attempt, scope: str | None) -> Iterator[None]:
 def _per_tool(option: str, functions: PerTool | None) -> PerTool:
     if functions is not None and not (isinstance(functions, Mapping) and all(map(callable, functions.values()))):
         raise TypeError(f"`{option}` must map a tool's name to a function of its arguments, not {functions!r}")
-    return functions or {}
+    return {name_of(tool): function for tool, function in (functions or {}).items()}
 
 
 def fallbacks_by_tool(option: str, fallbacks: Mapping[str, Iterable[T]] | None) -> dict[str, list[T]]:
@@ -87,6 +87,7 @@ class Names:
     def __init__(self, option: str, tools: Iterable[object] | str) -> None:
         given = [tools] if isinstance(tools, str) else listed(option, tools, "tools, names or globs")
         self._patterns = [name_of(tool) for tool in given]
+        self.spelt_out = [tool for tool in given if isinstance(tool, str) and set(tool).isdisjoint("*?[")]
 
     def __contains__(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self._patterns)
@@ -116,6 +117,16 @@ class ToolRules:
         self.store = store
         self.unknown_hold = None if unknown_hold is None else seconds("unknown_hold", unknown_hold)
         self._warned: set[str] = set()
+
+    @property
+    def named_writes(self) -> dict[str, Iterable[str]]:
+        """The names that each option about writes spells out."""
+        return {
+            "single_request": self.single_request.spelt_out,
+            "deduplicated": self.deduplicated.spelt_out,
+            "key": self.key,
+            "verify": self.verify,
+        }
 
     def is_safe(self, name: str, annotations: Mapping[str, Any]) -> bool:
         if name in self.safe:

@@ -18,6 +18,7 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Report, Retry
 from undaunted._agent import options
+from undaunted._agent.mentions import Mentions
 from undaunted._agent.tools import PerTool, ToolRules, fallbacks_by_tool
 from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
@@ -74,7 +75,21 @@ def resilient_tools(
         vars(wrapped)["run_async"] = ToolRunner([tool, *others.get(tool.name, ())], toolset, rules, hooks).run
         return wrapped
 
-    return [_Toolset(tool, wrap) if isinstance(tool, BaseToolset) else wrap(_as_tool(tool)) for tool in tools]
+    given = [tool if isinstance(tool, BaseToolset) else _as_tool(tool) for tool in tools]
+    names = {tool.name for tool in given if isinstance(tool, BaseTool)}
+    unlisted = {id(tool) for tool in given if isinstance(tool, BaseToolset)}
+    mentions = Mentions({**rules.named_writes, "fallbacks": others, "safe": rules.safe.spelt_out})
+    if not unlisted:
+        mentions.require(names)
+
+    def wrap_listing(listing: list[BaseTool], toolset: BaseToolset) -> list[BaseTool]:
+        names.update(tool.name for tool in listing)
+        unlisted.discard(id(toolset))
+        if not unlisted:
+            mentions.review(names)
+        return [wrap(tool, toolset) for tool in listing]
+
+    return [_Toolset(tool, wrap_listing) if isinstance(tool, BaseToolset) else wrap(tool) for tool in given]
 
 
 def _as_tool(tool: Tool) -> BaseTool:
@@ -86,14 +101,14 @@ def _as_tool(tool: Tool) -> BaseTool:
 
 
 class _Toolset(BaseToolset):
-    def __init__(self, inner: BaseToolset, wrap: Callable[[BaseTool, BaseToolset], BaseTool]) -> None:
+    def __init__(self, inner: BaseToolset, wrap: Callable[[list[BaseTool], BaseToolset], list[BaseTool]]) -> None:
         # The inner toolset does its own caching.
         super().__init__(disable_invocation_cache=True)
         self._inner = inner
         self._wrap = wrap
 
     async def get_tools(self, readonly_context: ReadonlyContext | None = None) -> list[BaseTool]:
-        return [self._wrap(tool, self._inner) for tool in await self._inner.get_tools_with_prefix(readonly_context)]
+        return self._wrap(await self._inner.get_tools_with_prefix(readonly_context), self._inner)
 
     async def process_llm_request(self, *, tool_context: ToolContext, llm_request: LlmRequest) -> None:
         await self._inner.process_llm_request(tool_context=tool_context, llm_request=llm_request)

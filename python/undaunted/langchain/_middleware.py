@@ -13,9 +13,11 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Prices, Report, Retry
 from undaunted._agent import options
+from undaunted._agent.mentions import Mentions
 from undaunted._agent.tools import MissingArgument, Names, PerTool, ToolRules, fallbacks_by_tool
 from undaunted._options import OnFailure, RetryOn, listed, price_list
 from undaunted._policy import Duration, Settings
+from undaunted._spelling import nearest, suggestion
 from undaunted.langchain._base import (
     AsyncModelHandler,
     AsyncToolHandler,
@@ -118,6 +120,9 @@ class ResilienceMiddleware(Middleware):
         )
         chosen = options.tool_policy(policy, settings, tool_policy)
         self._tool_rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)
+        named = {**self._tool_rules.named_writes, "tool_fallbacks": self._tool_fallbacks}
+        self._refuse_uncovered(named)
+        self._mentions = Mentions({**named, "tools": self._covered.spelt_out, "safe": self._tool_rules.safe.spelt_out})
 
     def wrap_model_call(self, request: Request, handler: ModelHandler) -> Response:
         call = self._model_call(request)
@@ -141,7 +146,16 @@ class ResilienceMiddleware(Middleware):
             return tool_error(request, str(missing))
         return await (call.arun(handler) if call else handler(request))
 
+    def _refuse_uncovered(self, named: Mapping[str, Iterable[str]]) -> None:
+        for option, names in named.items():
+            for name in names:
+                if name not in self._covered:
+                    meant = nearest(name, self._covered.spelt_out)
+                    raise ValueError(f"`{option}` names `{name}`, which `tools` does not cover{suggestion(meant)}")
+
     def _model_call(self, request: Request) -> ModelCall | None:
+        # A middleware is never told its agent's tools, and first sees them here.
+        self._mentions.review([tool.name for tool in request.tools if isinstance(tool, BaseTool)])
         if not self._covers_models or ModelCall.is_under_way(request.runtime):
             return None
         return ModelCall(request, self._model_rules, self._model_hooks, escalate=self._escalate)
