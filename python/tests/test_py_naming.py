@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 from undaunted import current_key, resilient
 
+pytestmark = pytest.mark.filterwarnings("error:`key` is not among")
+
 
 def charge(order, user_id="ann", cents=5):
     return current_key()
@@ -14,7 +16,7 @@ def charge(order, user_id="ann", cents=5):
     ("options", "message"),
     [
         ({"key": "order_id"}, r"`key` names `order_id`.*\(`order`, `user_id`, `cents`\); did you mean `order`"),
-        ({"key": "invoice"}, "`key` names `invoice`.*For a constant"),
+        ({"key": "odrer"}, "`key` names `odrer`.*For a constant"),
         ({"key": "order.id"}, "did you mean `order`"),
         ({"key": "order-{order_id}"}, "`key` names `order_id`.*`order`, `user_id`, `cents`"),
         ({"key": "{order:{width}}"}, "`key` names `width`"),
@@ -47,6 +49,12 @@ def test_constants_parameters_and_templates_give_their_key(key, expected):
     assert resilient(charge, key=key, scope="tenant")(SimpleNamespace(id=7)) == expected
 
 
+def test_any_other_bare_word_is_a_constant_key_with_a_warning():
+    with pytest.warns(UserWarning, match=r"\(`order`, `user_id`, `cents`\), so it is a constant"):
+        call = resilient(charge, key="invoice")
+    assert call(1) == "invoice"
+
+
 def test_a_method_with_no_parameters_may_have_any_constant_key():
     class Database:
         @resilient(key="migration")
@@ -56,8 +64,8 @@ def test_a_method_with_no_parameters_may_have_any_constant_key():
     assert Database().migrate() == "migration"
 
 
-@pytest.mark.parametrize("key", ["request", "{request}"])
-def test_a_name_that_kwargs_may_hold_is_checked_at_the_call(key):
+@pytest.mark.parametrize(("key", "problem"), [("request", UserWarning), ("{request}", ValueError)])
+def test_a_name_that_kwargs_may_hold_is_checked_at_the_call(key, problem):
     sent = []
 
     @resilient(key=key)
@@ -65,6 +73,6 @@ def test_a_name_that_kwargs_may_hold_is_checked_at_the_call(key):
         sent.append(current_key())
 
     send("hi", request="r1")
-    with pytest.raises(ValueError, match=r"`key` names `request`.*`body`, `reqest`"):
+    with pytest.raises(problem, match=r"`key` .*`body`, `reqest`"):
         send("hi", reqest="r2")
     assert sent == ["r1"]

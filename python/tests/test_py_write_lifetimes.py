@@ -86,6 +86,7 @@ def test_threads_with_one_key_share_one_run(charge):
         assert (list(results), charge.effects) == (["paid"] * 10, 1)
 
 
+@pytest.mark.filterwarnings("ignore:`key` is not among")
 @pytest.mark.parametrize("key", [None, "k"])
 def test_a_write_that_asks_for_approval_runs_to_its_end_on_resume(caller, key):
     from langgraph.checkpoint.memory import InMemorySaver

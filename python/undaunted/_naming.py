@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from string import Formatter
 from typing import Any, Literal, TypeAlias
@@ -14,7 +15,8 @@ Naming: TypeAlias = str | Callable[..., object]
 """A function of the call's arguments, the name of one of them, a template such as "order-{order_id}", or a constant."""
 
 # Text with a digit in it is taken for an id, such as "order_42" or a UUID, however much it looks like a name.
-_WORDS = re.compile(r"[^\W\d]+([.-][^\W\d]+)*")
+_WORD = re.compile(r"[^\W\d]+")
+_WORDS = re.compile(rf"{_WORD.pattern}([.-]{_WORD.pattern})*")
 
 
 class Namer:
@@ -28,7 +30,10 @@ class Namer:
         parameters = signature.parameters.values()
         names = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
         single = {each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
-        self._needed = self._needs(naming, single - {"self", "cls"}) if isinstance(naming, str) else []
+        own = single - {"self", "cls"}
+        self._needed = self._needs(naming, own) if isinstance(naming, str) else []
+        # One key for all calls is seldom of use to a function whose calls differ. One scope for all is.
+        self._is_suspect = option == "key" and bool(own) and isinstance(naming, str) and bool(_WORD.fullmatch(naming))
         # What `**kwargs` will hold is known only at the call.
         if len(names) == len(parameters):
             self._check(names)
@@ -50,11 +55,7 @@ class Namer:
             raise ValueError(f"`{self._option}` is not a valid template: {error}") from None
         if not all(field.isidentifier() for field in fields):
             raise ValueError(f"each field of the `{self._option}` template must start with a parameter's name")
-        if not _WORDS.fullmatch(text):
-            return fields
-        # One key for all calls is of no use to a function whose calls differ. One scope for all is.
-        is_bare_key = self._option == "key" and text.isidentifier() and bool(parameters)
-        return [text] if is_bare_key or nearest(text, parameters) else []
+        return [text] if _WORDS.fullmatch(text) and nearest(text, parameters) else fields
 
     def _check(self, names: list[str]) -> None:
         for name in self._needed:
@@ -64,6 +65,13 @@ class Namer:
                     f"`{self._option}` names `{name}`, which is not among the function's arguments "
                     f"({quoted(names)}){suggestion(nearest(name, names)) or '.'}{advice}"
                 )
+        if self._is_suspect and self._naming not in names:
+            self._is_suspect = False
+            warnings.warn(
+                f"`key` is not among the function's arguments ({quoted(names)}), so it is a constant, and all calls "
+                "are one write. If that is meant, pass a function that returns it",
+                stacklevel=1,
+            )
 
 
 def _fields(template: str) -> Iterator[str]:

@@ -255,6 +255,7 @@ def test_on_failure_error_raises_for_an_unknown_write(driver, agent):
         driver.invoke(agent(Script(ConnectionResetError()), on_failure="error"), config=thread())
 
 
+@pytest.mark.filterwarnings("ignore:`tools` names `other`")
 def test_a_tool_outside_tools_is_left_alone(driver, agent):
     with pytest.raises(ConnectionResetError):
         driver.invoke(agent(Script(ConnectionResetError()), tools=["other"]), config=thread())
