@@ -11,6 +11,7 @@ mod scenario;
 mod score;
 mod table;
 mod timeline;
+mod timers;
 mod workload;
 mod world;
 

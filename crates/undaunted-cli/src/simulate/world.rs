@@ -1,7 +1,5 @@
 //! The event loop: a clock that jumps to whatever is due next.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::{Wake, Waker};
@@ -13,6 +11,7 @@ use super::Scenario;
 use super::client::{Client, Next};
 use super::provider::{Provider, Reply};
 use super::score::Tally;
+use super::timers::Timers;
 use super::workload::Script;
 
 /// A run that is still going after this long has not finished.
@@ -33,7 +32,7 @@ pub(super) struct World<'a, C: Client> {
     origin: Instant,
     time: Duration,
     /// An entry that is no longer its agent's `due` time is passed over.
-    timers: BinaryHeap<Timer>,
+    timers: Timers,
     woken: Receiver<usize>,
     jitter: Rng,
     tally: Tally,
@@ -53,21 +52,6 @@ struct Call<S> {
     attempts: u32,
     /// The attempt under way: when it was sent, and how it will end.
     running: Option<(Duration, Reply)>,
-}
-
-/// A time in nanoseconds above an agent's number: one integer, which compares without branching.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Timer(Reverse<u128>);
-
-impl Timer {
-    fn new(time: Duration, id: usize) -> Self {
-        Self(Reverse(time.as_nanos() << 64 | id as u128))
-    }
-
-    fn parts(self) -> (Duration, usize) {
-        let Reverse(bits) = self.0;
-        (Duration::from_nanos((bits >> 64) as u64), bits as u64 as usize)
-    }
 }
 
 /// Waking an agent puts its number in line to be polled.
@@ -91,7 +75,8 @@ impl<'a, C: Client> World<'a, C> {
         let mut scripts: Vec<_> = scenario.workload.scripts(seed).collect();
         scripts.sort_by_key(|script| script.start);
         let agents: Vec<_> = scripts.into_iter().enumerate().map(agent).collect();
-        let timers = agents.iter().enumerate().map(|(id, agent)| Timer::new(agent.script.start, id)).collect();
+        let mut timers = Timers::default();
+        agents.iter().enumerate().for_each(|(id, agent)| timers.push(agent.script.start, id));
         let mut jitter = Rng::with_seed(!seed);
         let provider = Provider::new(scenario.fault, jitter.fork());
         let (origin, time, tally) = (Instant::now(), Duration::ZERO, Tally::default());
@@ -99,10 +84,8 @@ impl<'a, C: Client> World<'a, C> {
     }
 
     pub(super) fn play(mut self) -> Result<Tally, Endless> {
-        while let Some((time, id)) = self.timers.pop().map(Timer::parts) {
-            if self.agents[id].due.take_if(|due| *due == time).is_none() {
-                continue;
-            }
+        while let Some((time, id)) = self.timers.pop(|time, id| self.agents[id].due == Some(time)) {
+            self.agents[id].due = None;
             self.time = time;
             self.end_attempt(id);
             self.advance(id)?;
@@ -162,8 +145,10 @@ impl<'a, C: Client> World<'a, C> {
             }
         };
         let due = due.filter(|due| *due < HORIZON);
-        if std::mem::replace(&mut agent.due, due) != due {
-            self.timers.extend(due.map(|due| Timer::new(due, id)));
+        if std::mem::replace(&mut agent.due, due) != due
+            && let Some(due) = due
+        {
+            self.timers.push(due, id);
         }
         Ok(())
     }
