@@ -111,8 +111,8 @@ def requests_a_second(port: int, seconds: int) -> float:
     return float(rate[1])
 
 
-def throughput(binary: str, seconds: int, rounds: int) -> tuple[float, float, int]:
-    """The median rates of nginx and of the proxy, in alternating rounds, and the proxy's memory when idle."""
+def throughput(binary: str, seconds: int, rounds: int) -> tuple[list[tuple[float, float]], int]:
+    """The rates of nginx and of the proxy, which take turns in each round, and the proxy's memory when idle."""
     with ExitStack() as stack:
         provider = stack.enter_context(instant_provider())
         pool = f"upstream provider {{ server 127.0.0.1:{provider}; keepalive 64; keepalive_requests 100000000; }}"
@@ -120,8 +120,7 @@ def throughput(binary: str, seconds: int, rounds: int) -> tuple[float, float, in
         peer = stack.enter_context(nginx(relay, pool))
         ours, pid = stack.enter_context(undaunted(binary, provider))
         rates = [(requests_a_second(peer, seconds), requests_a_second(ours, seconds)) for _ in range(rounds)]
-        theirs, our_rate = (statistics.median(column) for column in zip(*rates, strict=True))
-        return theirs, our_rate, resident_bytes(pid)
+        return rates, resident_bytes(pid)
 
 
 async def provide(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -180,19 +179,22 @@ def verdict(*results: tuple[bool, str]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", nargs="?", default="target/release/undaunted")
-    parser.add_argument("--seconds", type=int, default=3, help="the length of each round of load")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=1, help="the length of each round of load")
+    parser.add_argument("--rounds", type=int, default=31)
     options = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 1 << 16), most_files))
 
-    theirs, ours, idle = throughput(options.binary, options.seconds, options.rounds)
+    rates, idle = throughput(options.binary, options.seconds, options.rounds)
+    theirs, ours = (statistics.median(column) for column in zip(*rates, strict=True))
+    # Within a round, since the machine's own speed drifts from one to the next.
+    ratio = statistics.median(our_rate / their_rate for their_rate, our_rate in rates)
     each, times = asyncio.run(streams_and_bodies(options.binary))
     per_byte = [seconds / size for size, seconds in times.items()]
     growth = per_byte[-1] / min(per_byte)
     by_size = ", ".join(f"{size / 1e6:g} MB in {seconds * 1e3:.1f} ms" for size, seconds in times.items())
     return verdict(
-        (ours >= 0.6 * theirs, f"{ours:,.0f} requests/s to nginx's {theirs:,.0f}: {ours / theirs:.2f} (at least 0.6)"),
+        (ratio >= 0.6, f"{ours:,.0f} requests/s to nginx's {theirs:,.0f}: {ratio:.2f} (at least 0.6)"),
         (idle < 30e6, f"{idle / 1e6:.1f} MB idle, after the load (under 30)"),
         (each < 100e3, f"{each / 1e3:.0f} KB for each of {STREAMS:,} open streams (under 100)"),
         (growth < 2, f"{by_size}: a byte of the largest costs {growth:.2f} of the cheapest (under 2)"),
