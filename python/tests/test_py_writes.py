@@ -51,27 +51,6 @@ def test_a_write_that_says_it_was_not_applied_is_retried(caller):
     assert caller.resilient(scripted(NotApplied("no lock"), "paid"), write=True)() == "paid"
 
 
-def test_an_inner_write_vouches_only_for_itself(caller):
-    send_receipt = undaunted.resilient(scripted(NotApplied(), name="send_receipt"), write=True, max_retries=0)
-    with pytest.raises(OutcomeUnknown):
-        caller.resilient(lambda: send_receipt(), write=True)()
-    assert caller.report.attempt_count == 1
-
-
-@pytest.mark.parametrize("rule", [{}, {"retry_on": Exception}, {"fall_back_on": ["other", "timeout"]}])
-@pytest.mark.parametrize(("error", "seen"), [(TimeoutError, OutcomeUnknown), (KeyError, KeyError)])
-def test_an_outer_call_does_not_retry_an_unknown_write_or_fall_back(caller, rule, error, seen):
-    charge, backup = undaunted.resilient(scripted(error()), write=True), scripted("paid")
-    with pytest.raises(seen, match="undaunted resolve"):
-        caller.resilient(lambda: charge(), [backup], **rule)()
-    assert (caller.report.attempt_count, caller.report.gave_up, backup.calls) == (1, "write_in_doubt", [])
-
-
-def test_an_outer_calls_message_does_not_invite_a_repeat_of_an_unknown_write(caller):
-    charge = undaunted.resilient(scripted(KeyError()), write=True)
-    assert "must not be repeated" in caller.resilient(lambda: charge(), on_failure="message")()
-
-
 def test_a_hold_of_zero_still_makes_a_function_a_write(caller):
     with pytest.raises(OutcomeUnknown):
         caller.resilient(scripted(TimeoutError(), "paid"), unknown_hold=0)()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from traceback import walk_tb
+from types import FrameType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -29,6 +31,26 @@ def causes(error: BaseException) -> Iterator[BaseException]:
             return
         yield link
         link = wrapped(link)
+
+
+def antecedents(error: BaseException) -> Iterator[BaseException]:
+    """The error and all that led to it: causes, a group's members, and what was caught on its way out.
+
+    An error that the *caller* is handling is in `__context__` too, but was caught in no frame that this one has left.
+    """
+    frames: set[FrameType] = set()
+    waiting, seen = [error], set()
+    while waiting:
+        link = waiting.pop()
+        if id(link) in seen:
+            continue
+        seen.add(id(link))
+        yield link
+        frames.update(frame for frame, _ in walk_tb(link.__traceback__))
+        context, members = link.__context__, attribute(link, "exceptions")
+        is_caught_inside = context is not None and attribute(context.__traceback__, "tb_frame") in frames
+        found = (context if is_caught_inside else None, *(members if isinstance(members, tuple) else ()), wrapped(link))
+        waiting.extend(each for each in found if isinstance(each, BaseException))
 
 
 def wrapped(error: BaseException) -> BaseException | None:

@@ -7,6 +7,7 @@ import sys
 from weakref import WeakKeyDictionary
 
 from undaunted._classify import passes_through
+from undaunted._driver import nesting
 from undaunted._driver.attempt import Attempt, Expired
 
 # Before 3.11, a task cannot always tell its own timeout from its caller's cancellation.
@@ -32,6 +33,7 @@ class Alarm:
         task = asyncio.current_task(loop)
         assert task is not None, "a timeout needs a task to cancel"
         self._task = task
+        self._entry = nesting.enter(self._attempt.inner_writes)
         if sys.version_info >= (3, 11):
             self._cancelling = task.cancelling()
         if (patience := self._attempt.patience()) <= _SHARED_FOR:
@@ -51,6 +53,7 @@ class Alarm:
             self._task.cancel()
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        nesting.leave(self._entry)
         if self._timer:
             self._timer.cancel()
         else:
@@ -62,7 +65,7 @@ class Alarm:
             if isinstance(error, Exception):
                 raise asyncio.CancelledError from error
         elif isinstance(error, asyncio.CancelledError) or (error is not None and not passes_through(error)):
-            raise Expired from error
+            raise Expired(self._attempt) from error
 
 
 def _check_all(loop: asyncio.AbstractEventLoop) -> None:

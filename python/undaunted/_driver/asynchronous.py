@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from undaunted._driver import late
+from undaunted._driver import late, nesting
 from undaunted._driver.attempt import Attempt, Expired
 from undaunted._driver.course import Course, End, Wait
 
@@ -53,12 +53,14 @@ async def _sleep(wait: Wait, bell: asyncio.Event) -> None:
 
 async def apart(course: Course, attempt: Attempt, work: Awaitable[Any]) -> Any:
     """Runs an attempt as a task of its own. A write is left to finish when its caller stops waiting."""
+    entry = nesting.enter(attempt.inner_writes)
     task = asyncio.ensure_future(work)
+    nesting.leave(entry)
     try:
         while not task.done():
             patience = attempt.patience() if attempt.is_limited else None
             if patience is not None and patience <= 0:
-                raise Expired
+                raise Expired(attempt)
             await asyncio.wait([task], timeout=patience)
     except BaseException:
         attempt.abandoned = True

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
+    from undaunted._driver.nesting import Writes
     from undaunted._driver.plan import Plan
     from undaunted._native import Machine
 
@@ -28,6 +29,10 @@ else:
 class Expired(BaseException):
     """The attempt ran out of time. Unlike a `TimeoutError`, it cannot have come from the user's function."""
 
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__()
+        self.inner_writes = attempt.inner_writes
+
 
 class Attempt:
     """What a driver hands to the function that it runs. Its methods may be called from any thread."""
@@ -41,6 +46,7 @@ class Attempt:
         self.target_index, self.number, self.timeout, self.key = order
         self._machine = machine
         self._plan = plan
+        self.inner_writes: Writes = set()
         self.is_paced = plan.first_token_timeout is not None or plan.idle_timeout is not None
         self.is_limited = self.is_paced or self.timeout is not None
         if self.is_limited:

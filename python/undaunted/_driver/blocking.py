@@ -14,7 +14,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from undaunted._driver import late
+from undaunted._driver import late, nesting
 from undaunted._driver.attempt import LONGEST_SLEEP, Attempt, Expired
 from undaunted._driver.course import Course, End, Wait
 from undaunted._errors import NotApplied
@@ -78,7 +78,7 @@ class Worker:
             while not future.done():
                 patience = self._attempt.patience()
                 if patience <= 0:
-                    raise Expired
+                    raise Expired(self._attempt)
                 wait([future], patience)
         except BaseException:
             self._abandon(future)
@@ -98,6 +98,7 @@ class Worker:
         return future
 
     def _work(self) -> None:
+        nesting.enter(self._attempt.inner_writes)
         for job, future in iter(self._jobs.get, None):
             try:
                 future.set_result(job())

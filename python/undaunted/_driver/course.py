@@ -16,6 +16,7 @@ from typing import Any
 
 from undaunted import _native, _testing
 from undaunted._classify import passes_through
+from undaunted._driver import nesting
 from undaunted._driver.attempt import Attempt, Expired, timeout_error
 from undaunted._driver.failing import error_of, report_of
 from undaunted._driver.hooks import GIVE_UP, RETRY, Hooks, Rejected
@@ -26,6 +27,8 @@ from undaunted._report import Report, Retry, Usage, read_report
 from undaunted._stores import open_store
 
 logger = logging.getLogger("undaunted")
+
+_OUTLIVED = Failure("timeout", action="stop", circumstance="in_doubt", reason="a write inside it may have happened")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,9 @@ class Course:
             plan.native, hooks.repair is not None, write.claim() if write else None, bool(write and write.verify)
         )
         self._errors: dict[int, Exception] = {}
+        self._around = nesting.around() if write else ()
+        for writes in self._around:
+            writes.add(self)
 
     def report(self) -> Report:
         """The account of the call so far."""
@@ -130,7 +136,10 @@ class Course:
         if isinstance(error, Expired):
             name = self.plan.targets[attempt.target_index].name
             self._latest = self._errors[attempt.target_index] = timeout_error(name, attempt, error.__cause__)
-            self.machine.time_out()
+            if error.inner_writes and self.write is None:
+                self.machine.fail(to_json(_OUTLIVED), "")
+            else:
+                self.machine.time_out()
         elif isinstance(error, Exception) and not passes_through(error):
             self._latest = self._errors[attempt.target_index] = error
             self.machine.fail(to_json(self.judge(error)), error_text(error) if self.write else "")
@@ -150,6 +159,12 @@ class Course:
     def leave(self) -> None:
         """The caller has gone, or an interrupt is passing through."""
         self.machine.cancel()
+        self._withdraw()
+
+    def _withdraw(self) -> None:
+        if self._around and self.report().outcome != "unknown":
+            for writes in self._around:
+                writes.discard(self)
 
     def advance(self, wake: Callable[[], object]) -> Steps:
         """Goes on to the next attempt, or to the end. `wake` is called, on any thread, to cut a wait short."""
@@ -167,6 +182,7 @@ class Course:
             elif step == "verify":
                 yield from self._verify(details)
             elif step == "finish" and (end := self._ending or self._replayed() or (yield from self._give_up())):
+                self._withdraw()
                 if hooks.on_report and (end is not self._ending or end.error is None):
                     yield hooks.on_report(self.report())
                 return end

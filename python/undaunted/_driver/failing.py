@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from undaunted import _native
-from undaunted._classify.lineage import attribute, causes
+from undaunted._classify.lineage import antecedents, attribute, causes
 from undaunted._driver.write import stored_error, without_names
 from undaunted._errors import AlreadyDone, KeyConflict, OutcomeUnknown, Unavailable, WriteRefused, describe
 from undaunted._report import Report
@@ -43,7 +43,7 @@ def in_doubt(error: BaseException) -> bool:
 
 
 def _doubt(error: BaseException) -> _Account | None:
-    accounts = (vars(cause).get(_ACCOUNT) for cause in causes(error))
+    accounts = (vars(cause).get(_ACCOUNT) for cause in antecedents(error))
     return next((account for account in accounts if account and account.in_doubt), None)
 
 
