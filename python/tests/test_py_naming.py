@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from undaunted import current_key, resilient
 
-pytestmark = pytest.mark.filterwarnings("error:`key` is not among")
+pytestmark = pytest.mark.filterwarnings("error:`key` is not among", "error:`scope` is not among")
 
 
 def charge(order, user_id="ann", cents=5):
@@ -23,8 +23,6 @@ def charge(order, user_id="ann", cents=5):
         ({"key": "order-{}"}, "must start with a parameter's name"),
         ({"key": "order-{0}"}, "must start with a parameter's name"),
         ({"key": "order-{order"}, "`key` is not a valid template"),
-        ({"scope": "usr"}, "`scope` names `usr`.*did you mean `user_id`"),
-        ({"scope": "userId"}, "did you mean `user_id`"),
         ({"scope": "{tenant}"}, "`scope` names `tenant`"),
     ],
 )
@@ -53,6 +51,13 @@ def test_any_other_bare_word_is_a_constant_key_with_a_warning():
     with pytest.warns(UserWarning, match=r"\(`order`, `user_id`, `cents`\), so it is a constant"):
         call = resilient(charge, key="invoice")
     assert call(1) == "invoice"
+
+
+@pytest.mark.parametrize("scope", ["usr", "userId", "orders"])
+def test_a_scope_that_is_nearly_a_parameter_is_a_constant_with_a_warning(scope):
+    with pytest.warns(UserWarning, match="`scope` is not among.*so it is a constant"):
+        call = resilient(charge, key="order", scope=scope)
+    assert call(1) == "1"
 
 
 def test_a_method_with_no_parameters_may_have_any_constant_key():

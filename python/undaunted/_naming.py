@@ -20,7 +20,7 @@ _WORDS = re.compile(rf"{_WORD.pattern}([.-]{_WORD.pattern})*")
 
 
 class Namer:
-    """Reads one of the two options. Text that seems meant for a parameter, and names none, is refused."""
+    """Reads one of the two options. Text that seems meant for a parameter, and names none, is refused or warned of."""
 
     def __init__(self, option: Literal["key", "scope"], naming: Naming | None, signature: inspect.Signature) -> None:
         if not (callable(naming) or isinstance(naming, str | None)):
@@ -32,8 +32,7 @@ class Namer:
         single = {each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
         own = single - {"self", "cls"}
         self._needed = self._needs(naming, own) if isinstance(naming, str) else []
-        # One key for all calls is seldom of use to a function whose calls differ. One scope for all is.
-        self._is_suspect = option == "key" and bool(own) and isinstance(naming, str) and bool(_WORD.fullmatch(naming))
+        self._is_suspect = isinstance(naming, str) and self._seems_mistaken(naming, own)
         # What `**kwargs` will hold is known only at the call.
         if len(names) == len(parameters):
             self._check(names)
@@ -55,7 +54,12 @@ class Namer:
             raise ValueError(f"`{self._option}` is not a valid template: {error}") from None
         if not all(field.isidentifier() for field in fields):
             raise ValueError(f"each field of the `{self._option}` template must start with a parameter's name")
-        return [text] if _WORDS.fullmatch(text) and nearest(text, parameters) else fields
+        return [text] if self._option == "key" and _resembles(text, parameters) else fields
+
+    def _seems_mistaken(self, text: str, parameters: set[str]) -> bool:
+        # One key for all calls is seldom of use to a function whose calls differ. One scope for all is, and
+        # "prod" is much like `product`.
+        return bool(parameters and _WORD.fullmatch(text)) if self._option == "key" else _resembles(text, parameters)
 
     def _check(self, names: list[str]) -> None:
         for name in self._needed:
@@ -67,11 +71,16 @@ class Namer:
                 )
         if self._is_suspect and self._naming not in names:
             self._is_suspect = False
+            effect = "are one write" if self._option == "key" else "share it"
             warnings.warn(
-                f"`key` is not among the function's arguments ({quoted(names)}), so it is a constant, and all calls "
-                "are one write. If that is meant, pass a function that returns it",
+                f"`{self._option}` is not among the function's arguments ({quoted(names)}), so it is a constant, and "
+                f"all calls {effect}. If that is meant, pass a function that returns it",
                 stacklevel=1,
             )
+
+
+def _resembles(text: str, parameters: set[str]) -> bool:
+    return bool(_WORDS.fullmatch(text) and nearest(text, parameters))
 
 
 def _fields(template: str) -> Iterator[str]:

@@ -21,7 +21,6 @@ search = Script("found").function("search")
 MISSPELT = [
     {"key": {"pya": str}},
     {"verify": {"pya": str}},
-    {"safe": ["pya"]},
     {"single_request": ["pya"]},
     {"deduplicated": "pya"},
 ]
@@ -64,6 +63,18 @@ def test_the_middleware_warns_once_of_a_misspelt_tool(run, warned, options):
     run(middleware, pay, search)
     (warning,) = warned()
     assert warning.startswith(f"`{next(iter(options))}` names `pya`") and "did you mean `pay`?" in warning
+
+
+def test_a_misspelling_in_safe_is_only_warned_of_and_no_tool_is_suggested(run, warned):
+    run(ResilienceMiddleware(safe=["pya"]), pay, search)
+    resilient_tools([pay, search], safe=["pya"])
+    assert [text.startswith("`safe` names `pya`") and "did you mean" not in text for text in warned()] == [True, True]
+
+
+def test_safe_may_name_a_fallback_or_another_agents_tool(warned):
+    backup = Script("found").function("search_backup")
+    resilient_tools([search], safe=["search", "search_backup", "weather"], fallbacks={"search": [backup]})
+    assert warned() == []
 
 
 def test_a_middleware_with_globs_may_serve_agents_with_different_tools(run, warned):

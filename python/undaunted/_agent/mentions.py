@@ -17,8 +17,9 @@ class Mentions:
     def require(self, tools: Collection[str]) -> None:
         """For when `tools` are all that there will be."""
         for option, name in self._open:
-            if name not in tools:
+            if name not in tools and option != "safe":
                 raise ValueError(_unmatched(option, name, tools))
+        self.review(tools)
 
     def review(self, tools: Collection[str]) -> None:
         """For when other tools may come later, or belong to another agent. Only the first review can warn."""
@@ -35,5 +36,6 @@ class Mentions:
 
 
 def _unmatched(option: str, name: str, tools: Collection[str]) -> str:
-    ending = suggestion(nearest(name, tools)) or "."
+    # What is nearest to `get_user` may be `set_user`, and nobody should be advised to call that safe.
+    ending = suggestion(None if option == "safe" else nearest(name, tools)) or "."
     return f"`{option}` names `{name}`, which is not among the tools ({quoted(sorted(tools))}){ending}"

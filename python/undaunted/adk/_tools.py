@@ -78,7 +78,9 @@ def resilient_tools(
     given = [tool if isinstance(tool, BaseToolset) else _as_tool(tool) for tool in tools]
     names = {tool.name for tool in given if isinstance(tool, BaseTool)}
     unlisted = {id(tool) for tool in given if isinstance(tool, BaseToolset)}
-    mentions = Mentions({**rules.named_writes, "fallbacks": others, "safe": rules.safe.spelt_out})
+    spare = {tool.name for each in others.values() for tool in each}
+    safe_names = [name for name in rules.safe.spelt_out if name not in spare]
+    mentions = Mentions({**rules.named_writes, "fallbacks": others, "safe": safe_names})
     if not unlisted:
         mentions.require(names)
 
