@@ -3,6 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
+use serde_json::Value;
+
 use super::MAX_IN_FLIGHT;
 use super::wire::Message;
 use crate::recent::Recent;
@@ -30,6 +32,9 @@ impl Askers {
 /// Hashed, since a server may put all that it knows in its state.
 fn key(call: &Message, holding_state: &Message) -> String {
     let mut hasher = DefaultHasher::new();
-    (call.get::<String>(&["name"]), holding_state.request_state()).hash(&mut hasher);
+    let state = holding_state.request_state();
+    // The state is optional. Without it, only their arguments tell two questions apart.
+    let arguments = state.is_empty().then(|| call.get::<Value>(&["arguments"]));
+    (call.get::<String>(&["name"]), state, arguments).hash(&mut hasher);
     hasher.finish().to_string()
 }

@@ -108,6 +108,25 @@ fn a_continuation_goes_to_the_tool_that_asked_and_to_no_other() {
 }
 
 #[test]
+fn questions_without_state_are_told_apart_by_their_arguments() {
+    let (mut wrapper, mut server) =
+        Wrapper::ready_in(directory("mcp.tools.read.fallbacks = [\"read_cache\"]"), "--max-retries 0");
+    for id in [1, 2] {
+        wrapper.call_with(id, json!({"name": "read", "arguments": {"page": id, "lines": 5}}));
+        if id == 2 {
+            server.answer("tools/call", complained("Service unavailable"));
+        }
+        server.answer("tools/call", json!({"resultType": "input_required", "inputRequests": {}}));
+        wrapper.result(id);
+    }
+    for (id, asker) in [(1, "read"), (2, "read_cache")] {
+        wrapper.call_with(id, json!({"name": "read", "arguments": {"lines": 5, "page": id}, "inputResponses": {}}));
+        assert_eq!(server.answer("tools/call", said("done"))["params"]["name"], asker);
+        wrapper.result(id);
+    }
+}
+
+#[test]
 fn an_unknown_write_goes_to_no_fallback() {
     let (mut wrapper, mut server) = Wrapper::ready_in(directory("mcp.tools.pay.fallbacks = [\"pay_later\"]"), QUICK);
     assert!(!is_safe(&mut wrapper, &mut server, "pay"));
