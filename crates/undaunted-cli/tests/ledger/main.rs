@@ -109,7 +109,7 @@ fn looking_creates_nothing_and_a_mistyped_path_is_an_error() {
 #[test]
 fn a_servers_address_without_its_scheme_is_not_taken_for_a_file() {
     let (home, _) = home();
-    for address in ["127.0.0.1:1", "localhost:1/0", "[::1]:1", ":hunter2@127.0.0.1:1", "redis:/:hunter2@127.0.0.1"] {
+    for address in ["127.0.0.1:1", "localhost:1/0", "ann:hunter2/@127.0.0.1", "redis//:hunter2@127.0.0.1:1"] {
         let (code, text) = shell(&home, &format!("undaunted pending --store '{address}'"));
         assert!(code == Some(1) && text.contains("redis://") && !text.contains("hunter2"), "{text}");
         assert!(Store::lazy(address).is_err());

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::StoreError;
 use super::backend::{Backend, Fault};
@@ -106,11 +106,10 @@ impl fmt::Display for Location {
     }
 }
 
-/// Whether this is `host:6379` or `redis:…`. Taken for a file, it would give each process of a fleet its own ledger.
+/// Whether this may be `host:6379`, `user:password@host` or the like. Taken for a file, it would give each process of
+/// a fleet its own ledger, and show the password as part of a path.
 fn is_address(text: &str) -> bool {
-    let first = text.split(['/', '\\']).next().unwrap_or_default();
-    let has_port = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    has_port || first.starts_with("redis:") || first.starts_with("rediss:")
+    text.contains(':') && !text.starts_with('.') && !Path::new(text).has_root()
 }
 
 /// One word for a POSIX shell.
