@@ -40,7 +40,8 @@ class ModelCall(CoveredCall[Request, Response]):
         self._rules = rules
         models = [request.model, *rules.fallbacks]
         targets = [_models.target(model, rules.prices) for model in models]
-        warn_if_unpriced(rules.prices, [_models.model_name(model) for model in models])
+        if rules.prices:
+            warn_if_unpriced(rules.prices, [_models.model_name(model) for model in models])
         self._name = targets[0].name
         plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model), store=rules.store)
 

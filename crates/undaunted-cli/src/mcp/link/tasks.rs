@@ -29,6 +29,9 @@ impl Tasks {
 
     /// Takes note of any message from the server.
     pub(super) fn hear(&mut self, message: &Message) {
+        if self.0.is_empty() {
+            return;
+        }
         match read(message) {
             Some((id, true)) => drop(self.0.remove(&id)),
             Some((id, false)) => drop(self.0.entry(id).and_modify(|task| task.heard_of = Instant::now())),
