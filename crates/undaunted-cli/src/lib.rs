@@ -7,6 +7,7 @@ mod demo;
 mod http_client;
 mod logging;
 mod mcp;
+mod place;
 mod proxy;
 mod recent;
 mod simulate;

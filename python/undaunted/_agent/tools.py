@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, Literal, NoReturn, TypeVar
 
 from undaunted import Failure, Policy, Report
+from undaunted._agent.context import setting
 from undaunted._driver import Attempt, Hooks, Plan, Target, Write
 from undaunted._driver.write import write_key
 from undaunted._options import check_store, listed
@@ -60,12 +61,8 @@ class _Arguments(dict[str, Any]):
 @contextmanager
 def running(attempt: Attempt, scope: str | None) -> Iterator[None]:
     """Lets the tool read its write's key with `current_key()`, and a subagent in it take on `scope`."""
-    key_token, scope_token = write_key.set(attempt.key), delegated_scope.set(scope)
-    try:
+    with setting(write_key, attempt.key), setting(delegated_scope, scope):
         yield
-    finally:
-        write_key.reset(key_token)
-        delegated_scope.reset(scope_token)
 
 
 def _per_tool(option: str, functions: PerTool | None) -> PerTool:

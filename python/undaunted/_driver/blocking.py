@@ -100,10 +100,7 @@ class Worker:
     def _work(self) -> None:
         nesting.enter(self._attempt.inner_writes)
         for job, future in iter(self._jobs.get, None):
-            try:
-                future.set_result(job())
-            except BaseException as error:
-                future.set_exception(error)
+            fulfil(future, job)
 
     def _abandon(self, future: Future[Any]) -> None:
         self._attempt.abandoned = True
@@ -116,6 +113,14 @@ class Worker:
             grace.start()
             future.add_done_callback(lambda _: late.record(self._course, straggler, future.result))
             future.add_done_callback(lambda _: grace.cancel())
+
+
+def fulfil(future: Future[Any], job: Callable[[], Any]) -> None:
+    """Runs `job` here, and leaves its result, or whatever it raises, in `future`."""
+    try:
+        future.set_result(job())
+    except BaseException as error:
+        future.set_exception(error)
 
 
 def within_time(course: Course, attempt: Attempt, function: Callable[[Attempt], Any]) -> Any:

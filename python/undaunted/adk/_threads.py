@@ -15,6 +15,7 @@ from typing import Any
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 
+from undaunted._driver.blocking import fulfil
 from undaunted._wrappers import Form, form_of
 
 
@@ -37,12 +38,5 @@ def _start(function: Callable[[], Any]) -> Future[Any]:
     """A daemon thread, not a pool: a function that hangs must hold up neither other calls nor the process's exit."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=(fulfil, future, function), daemon=True).start()
     return future

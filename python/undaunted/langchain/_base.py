@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
-
-T = TypeVar("T")
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
@@ -41,15 +37,6 @@ class Middleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """
         ours = type(self).__module__.startswith(f"{__package__}.")
         return f"{type(self).__name__}-{self._number}" if ours else type(self).__name__
-
-
-@contextmanager
-def setting(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
 
 
 def reply_in(answer: object) -> AIMessage | None:

@@ -11,11 +11,11 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from undaunted import GIVE_UP, RETRY, AlreadyDone, Happened, Policy
+from undaunted._agent.context import setting
 from undaunted._agent.tools import Paused
 from undaunted._driver import Attempt, Call, Hooks, Plan, Rejected, Target, Write
 from undaunted._options import tell_model
 from undaunted.langchain import _escalation
-from undaunted.langchain._base import setting
 
 In = TypeVar("In")
 Out = TypeVar("Out")

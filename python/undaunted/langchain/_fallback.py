@@ -11,11 +11,12 @@ from typing import Any, NoReturn
 from langchain_core.language_models import BaseChatModel
 
 from undaunted import Failure, Policy, classify, report_of
+from undaunted._agent.context import setting
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._options import RetryOn, predicate
 from undaunted._policy import Duration
 from undaunted.langchain import _models
-from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in, setting
+from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in
 from undaunted.langchain._watch import Watch, unrepaired
 
 GAVE_UP = "Model call failed after "

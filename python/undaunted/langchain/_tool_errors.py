@@ -16,7 +16,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tracers.context import register_configure_hook
 from pydantic import ValidationError
 
-from undaunted.langchain._base import setting
+from undaunted._agent.context import setting
 
 
 class ToolErrors(BaseCallbackHandler):

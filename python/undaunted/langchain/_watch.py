@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 from uuid import UUID
 
 from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackHandler, Callbacks
@@ -14,8 +14,11 @@ from langchain_core.runnables import ensure_config
 from langchain_core.tracers.base import AsyncBaseTracer, BaseTracer
 from langchain_core.tracers.context import register_configure_hook
 
+from undaunted._agent.context import setting
 from undaunted._driver import Attempt
-from undaunted.langchain._base import T, reply_in, setting
+from undaunted.langchain._base import reply_in
+
+T = TypeVar("T")
 
 Hold = Literal["opening", "tool-calls", "everything"]
 HOLDS = get_args(Hold)

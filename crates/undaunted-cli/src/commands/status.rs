@@ -10,6 +10,7 @@ use url::Url;
 use super::store::StoreArg;
 use crate::config::base_url;
 use crate::http_client::HttpClient;
+use crate::proxy::guard;
 use crate::status::Status;
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -58,7 +59,7 @@ fn ask(proxy: &Url) -> miette::Result<Status> {
     if let Ok(token) = std::env::var("UNDAUNTED_TOKEN") {
         let token =
             HeaderValue::try_from(token.trim()).map_err(|_| miette!("UNDAUNTED_TOKEN cannot go in a header"))?;
-        request.headers_mut().insert("x-undaunted-token", token);
+        request.headers_mut().insert(guard::TOKEN, token);
     }
     let exchange = async {
         let response = HttpClient::direct().send(request).await.map_err(|error| miette!("{error}"))?;

@@ -11,7 +11,7 @@ use subtle::ConstantTimeEq;
 use super::keys::KEY_HEADERS;
 use super::problem::Problem;
 
-const TOKEN: HeaderName = HeaderName::from_static("x-undaunted-token");
+pub(crate) const TOKEN: HeaderName = HeaderName::from_static("x-undaunted-token");
 const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 pub(super) struct Guard {

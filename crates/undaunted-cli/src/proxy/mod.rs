@@ -7,7 +7,7 @@
 mod call;
 mod dispatch;
 mod failure;
-mod guard;
+pub(crate) mod guard;
 mod headers;
 mod keyed;
 mod keys;

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Id;
+use crate::place::place;
 
 const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 
@@ -172,7 +173,7 @@ impl Message {
     /// Replaces the value at `path` within the body, if there is one, with the JSON text `json`.
     #[must_use]
     pub(crate) fn with(self, path: &[&str], json: &str) -> Self {
-        match self.raw(path).map(|old| place(&self.text, old)) {
+        match self.raw(path).map(|old| place(self.text.as_str(), old)) {
             Some(range) => self.splice(range, json),
             None => self,
         }
@@ -185,7 +186,7 @@ impl Message {
             return self;
         };
         let comma = if items.trim().is_empty() { "" } else { "," };
-        let end = place(&self.text, items).end;
+        let end = place(self.text.as_str(), items).end;
         self.splice(end..end + 1, &format!("{comma}{item}]"))
     }
 
@@ -212,10 +213,4 @@ impl Message {
 
 fn members(json: &str) -> Option<BTreeMap<String, &RawValue>> {
     serde_json::from_str(json).ok()
-}
-
-/// Where `part`, a slice of `whole`, lies in it.
-fn place(whole: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr() - whole.as_ptr().addr();
-    start..start + part.len()
 }

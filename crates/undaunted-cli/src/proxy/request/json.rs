@@ -119,12 +119,6 @@ fn text(value: &[u8]) -> Option<Cow<'_, str>> {
     }
 }
 
-/// Where `part`, which was found in `whole`, lies in it.
-pub(super) fn span(whole: &[u8], part: &[u8]) -> Range<usize> {
-    let start = part.as_ptr().addr() - whole.as_ptr().addr();
-    start..start + part.len()
-}
-
 /// `json` with the value at `span` replaced by a string.
 pub(in crate::proxy) fn replace(json: &[u8], span: Range<usize>, text: &str) -> Vec<u8> {
     [&json[..span.start], serde_json::Value::from(text).to_string().as_bytes(), &json[span.end..]].concat()
@@ -146,12 +140,13 @@ mod tests {
     use serde_json::{Map, Value};
 
     use super::*;
+    use crate::place::place;
 
     #[test]
     fn an_edit_leaves_every_other_byte_alone() {
         let json = br#"{ "n": 1.10e400, "s":"\ud800", "m\u006fdel" : "a", "inner": {"model":"b"} }"#;
         let model = Object::parse(json).unwrap().get("model").unwrap();
-        let replaced = replace(json, span(json, model), "x\"y");
+        let replaced = replace(json, place(&json[..], model), "x\"y");
         assert_eq!(replaced, br#"{ "n": 1.10e400, "s":"\ud800", "m\u006fdel" : "x\"y", "inner": {"model":"b"} }"#);
         assert_eq!(append(b"{ }\n", "model", "x"), br#"{"model":"x"}"#);
         assert_eq!(append(br#"{"a": {}}"#, "model", "x"), br#"{"a": {},"model":"x"}"#);

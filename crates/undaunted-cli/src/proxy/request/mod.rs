@@ -22,6 +22,7 @@ use super::limits::{MAX_DEPTH, Share};
 use super::outlet::FOREVER;
 use super::problem::Problem;
 use crate::config::{self, Dialect};
+use crate::place::place;
 
 pub(super) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const READ_TIMEOUT: HeaderName = HeaderName::from_static("x-stainless-read-timeout");
@@ -94,7 +95,7 @@ impl Inbound {
             // What we cannot read might ask for anything. The provider is the judge of it, and sees it once.
             Err(Unreadable::Malformed) => return Ok(unread),
         };
-        let span_of = |key| request.get(key).map(|value| json::span(&self.body, value));
+        let span_of = |key| request.get(key).map(|value| place(&self.body[..], value));
         let (model, model_span) = match route.dialect {
             Dialect::Gemini => model_in_path(&self.path).map(|span| (self.path[span.clone()].to_owned(), span)).unzip(),
             _ => (request.text("model").map(String::from), span_of("model")),
