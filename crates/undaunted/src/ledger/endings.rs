@@ -4,7 +4,7 @@ use super::presence::Witness;
 use super::record::{Record, State};
 use super::{Ending, Resolution};
 
-/// Records how the run in seat `runner` ended.
+/// Records how the run that holds token `runner` ended.
 ///
 /// Returns whether this contradicts a finding that the write had not happened, on the strength of
 /// which it may have been sent again.

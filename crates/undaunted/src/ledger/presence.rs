@@ -15,7 +15,8 @@ pub(crate) const LEASE: Millis = 10_000;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Presence {
     pub(crate) process: String,
-    pub(crate) seat: u64,
+    #[serde(rename = "seat")]
+    pub(crate) token: u64,
     pub(crate) seen: Millis,
 }
 
@@ -31,25 +32,25 @@ pub(crate) enum Liveness {
 pub(crate) struct Witness<'a> {
     pub(crate) now: Millis,
     pub(crate) process: &'a str,
-    /// Whether one of this process's seats is still occupied.
-    pub(crate) is_occupied: &'a dyn Fn(u64) -> bool,
+    /// Whether one of this process's tokens is still held.
+    pub(crate) is_held: &'a dyn Fn(u64) -> bool,
     /// Whether another process is known for certain to have ended.
     pub(crate) has_ended: &'a dyn Fn(&str) -> bool,
 }
 
 impl Witness<'_> {
-    pub(crate) fn presence(&self, seat: u64) -> Presence {
-        Presence { process: self.process.to_owned(), seat, seen: self.now }
+    pub(crate) fn presence(&self, token: u64) -> Presence {
+        Presence { process: self.process.to_owned(), token, seen: self.now }
     }
 
-    pub(crate) fn is(&self, presence: &Presence, seat: u64) -> bool {
-        presence.process == self.process && presence.seat == seat
+    pub(crate) fn is(&self, presence: &Presence, token: u64) -> bool {
+        presence.process == self.process && presence.token == token
     }
 
     /// Another process is alive only if it has been heard from after `since`.
     pub(crate) fn liveness(&self, presence: &Presence, since: Millis) -> Liveness {
         if presence.process == self.process {
-            if (self.is_occupied)(presence.seat) { Liveness::Alive } else { Liveness::Gone }
+            if (self.is_held)(presence.token) { Liveness::Alive } else { Liveness::Gone }
         } else if self.now.saturating_sub(presence.seen) > LEASE || (self.has_ended)(&presence.process) {
             Liveness::Gone
         } else if presence.seen > since {
@@ -66,7 +67,7 @@ impl Witness<'_> {
                 return true;
             }
             presence.seen = self.now;
-            (self.is_occupied)(presence.seat)
+            (self.is_held)(presence.token)
         };
         record.caller.take_if(|caller| !stays(caller));
         if let State::Running(runner) = &mut record.state

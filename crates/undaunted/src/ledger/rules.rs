@@ -19,7 +19,7 @@ use super::{Receipt, Write};
 /// A call that wants to run a write. It may have to ask several times.
 pub(crate) struct Claimant<'a> {
     pub(crate) write: &'a Write,
-    /// The seats that stand for it as a caller and, if it may run, as the runner.
+    /// The tokens that stand for it as a caller and, if it may run, as the runner.
     pub(crate) caller: u64,
     pub(crate) runner: u64,
     /// When it first asked.

@@ -5,16 +5,17 @@
 
 mod backend;
 mod error;
+pub(crate) mod handle;
+mod liveness;
 mod location;
 mod memory;
 mod per_process;
 #[cfg(feature = "redis")]
 pub(crate) mod redis;
-mod seats;
 mod session;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-pub(crate) mod ticket;
+pub(crate) use self::handle as ticket;
 mod workers;
 
 use std::ffi::OsStr;

@@ -5,8 +5,8 @@ use std::sync::{Mutex, OnceLock};
 
 use super::StoreError;
 use super::backend::{Backend, Change, Durability, Entry, Fault, SWEEP_BATCH};
+use super::liveness::LiveTokens;
 use super::location::Location;
-use super::seats::Seats;
 use super::workers::Workers;
 use crate::gate::Gates;
 use crate::ledger::presence::Witness;
@@ -16,7 +16,7 @@ use crate::sync::lock;
 
 pub(super) struct Session {
     pub(super) location: Location,
-    pub(super) seats: Seats,
+    pub(super) tokens: LiveTokens,
     pid: u32,
     name: String,
     backend: OnceLock<Box<dyn Backend>>,
@@ -31,7 +31,7 @@ impl Session {
         Self {
             workers: Workers::new(location.concurrency()),
             location,
-            seats: Seats::default(),
+            tokens: LiveTokens::default(),
             pid: std::process::id(),
             name: uuid::Uuid::new_v4().simple().to_string(),
             backend: OnceLock::new(),
@@ -89,7 +89,7 @@ impl Session {
                 let witness = Witness {
                     now,
                     process: &self.name,
-                    is_occupied: &|seat| self.seats.is_occupied(seat),
+                    is_held: &|token| self.tokens.is_held(token),
                     has_ended: &|process| backend.has_ended(process),
                 };
                 answer = Some(rule(&mut records, &witness));

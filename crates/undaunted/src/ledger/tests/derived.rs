@@ -43,7 +43,7 @@ fn everyone_who_joined_an_abandoned_run_gets_its_result() {
 fn two_abandoned_runs_are_joined_by_one_repeat_each() {
     let mut world = World::default();
     let abandoned = [world.call("a", derived()), world.call("a", derived())];
-    world.occupied.retain(|seat| abandoned.iter().all(|call| call.caller != *seat));
+    world.occupied.retain(|token| abandoned.iter().all(|call| call.caller != *token));
     for call in &abandoned {
         assert_eq!(world.call("a", derived()).following, call.following);
     }

@@ -20,7 +20,7 @@ const RUN: Ruling = Ruling::Run { in_doubt: false };
 struct World {
     records: Vec<Record>,
     now: Millis,
-    seats: u64,
+    tokens: u64,
     occupied: HashSet<u64>,
     ended: HashSet<&'static str>,
 }
@@ -38,14 +38,14 @@ struct Call {
 impl World {
     fn as_seen_by<T>(&mut self, process: &str, rule: impl FnOnce(&mut Vec<Record>, &Witness) -> T) -> T {
         super::retention::prune(&mut self.records, self.now);
-        let is_occupied = &|seat| self.occupied.contains(&seat);
+        let is_held = &|token| self.occupied.contains(&token);
         let has_ended = &|process: &str| self.ended.contains(process);
-        rule(&mut self.records, &Witness { now: self.now, process, is_occupied, has_ended })
+        rule(&mut self.records, &Witness { now: self.now, process, is_held, has_ended })
     }
 
     fn call(&mut self, process: &'static str, write: Write) -> Call {
-        self.seats += 2;
-        let (caller, runner) = (self.seats - 1, self.seats);
+        self.tokens += 2;
+        let (caller, runner) = (self.tokens - 1, self.tokens);
         self.occupied.extend([caller, runner]);
         let mut call = Call { process, write, caller, runner, arrived: self.now, following: None, ruling: RUN };
         self.ask(&mut call);

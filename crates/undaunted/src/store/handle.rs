@@ -1,9 +1,9 @@
-//! One call's dealings with a store: the ticket with which it asks, and the lease under which it runs.
+//! One call's dealings with a store: the handle through which it asks, and the lease under which it runs.
 
 use std::sync::{Arc, Mutex};
 
 use super::backend::Durability;
-use super::seats::Seat;
+use super::liveness::LivenessToken;
 use super::{Store, StoreError};
 use crate::ledger::record::{Millis, Record, State};
 use crate::ledger::rules::{self, Claimant, Ruling};
@@ -11,11 +11,11 @@ use crate::ledger::{Ending, Receipt, Refusal, UnknownWrite, Write, endings};
 use crate::sync::lock;
 
 /// Stands for a caller. Until it leaves, the result of a write that it started is meant for it alone.
-pub(crate) struct Ticket {
+pub(crate) struct WriteHandle {
     store: Store,
     write: Write,
     slot: Arc<str>,
-    seat: Seat,
+    token: LivenessToken,
     progress: Mutex<Progress>,
 }
 
@@ -34,10 +34,10 @@ pub(crate) enum Claim {
     Refused(Refusal),
 }
 
-impl Ticket {
+impl WriteHandle {
     pub(crate) fn new(store: &Store, write: Write) -> Self {
-        let (slot, seat) = (write.slot().into(), Seat::take(store.session()));
-        Self { store: store.clone(), write, slot, seat, progress: Mutex::default() }
+        let (slot, token) = (write.slot().into(), LivenessToken::issue(store.session()));
+        Self { store: store.clone(), write, slot, token, progress: Mutex::default() }
     }
 
     /// The same caller, come back after leaving.
@@ -53,25 +53,25 @@ impl Ticket {
 
     /// Runs a job off this thread, after those already given for the same key.
     pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
-        self.seat.session.spawn(&self.slot, job);
+        self.token.session.spawn(&self.slot, job);
     }
 
     /// Whether work on this key may be done straight away, without overtaking any.
     pub(crate) fn is_next(&self) -> bool {
-        self.seat.session.workers.is_idle(&self.slot)
+        self.token.session.workers.is_idle(&self.slot)
     }
 
     pub(crate) fn claim(&self) -> Result<Claim, StoreError> {
-        let session = &self.seat.session;
+        let session = &self.token.session;
         session.before_claim()?;
-        let runner = Seat::take(session);
+        let runner = LivenessToken::issue(session);
         let new_id = uuid::Uuid::new_v4().to_string();
         let mut progress = lock(&self.progress);
 
         let (ruling, record, was_owed) = session.update(&self.slot, Durability::Synced, |records, witness| {
             let claimant = Claimant {
                 write: &self.write,
-                caller: self.seat.number,
+                caller: self.token.number,
                 runner: runner.number,
                 arrived: *progress.arrived.get_or_insert(witness.now),
                 following: progress.following.as_deref(),
@@ -92,8 +92,8 @@ impl Ticket {
         Ok(match ruling {
             Ruling::Run { in_doubt } => {
                 runner.keep_alive(&self.slot);
-                self.seat.keep_alive(&self.slot);
-                Claim::Run(Lease { seat: runner, write, in_doubt })
+                self.token.keep_alive(&self.slot);
+                Claim::Run(Lease { token: runner, write, in_doubt })
             }
             Ruling::Wait => Claim::Wait,
             Ruling::Done(receipt) => Claim::Done(receipt),
@@ -116,35 +116,35 @@ impl Ticket {
     /// killed during the sync leaves a result that the next caller gets.
     pub(crate) fn deliver(&self, id: &str) -> Result<(), StoreError> {
         if self.write.key.is_some() {
-            self.seat.stop_renewing();
+            self.token.stop_renewing();
             return Ok(());
         }
         let mut progress = lock(&self.progress);
-        progress.delivered = self.seat.session.update(&self.slot, Durability::Lax, |records, witness| {
-            let record = records.iter().find(|record| record.id == id && (witness.is_occupied)(self.seat.number))?;
+        progress.delivered = self.token.session.update(&self.slot, Durability::Lax, |records, witness| {
+            let record = records.iter().find(|record| record.id == id && (witness.is_held)(self.token.number))?;
             let done = matches!(record.state, State::Done(_)).then(|| record.clone());
             endings::deliver(records, id);
             done
         })?;
-        self.seat.stop_renewing();
+        self.token.stop_renewing();
         Ok(())
     }
 
     /// Keeps a result for the next caller, since this one did not get it after all.
     pub(crate) fn undeliver(&self) -> Result<(), StoreError> {
         let Some(record) = lock(&self.progress).delivered.take() else { return Ok(()) };
-        self.seat.session.update(&self.slot, Durability::Synced, |records, _| endings::undeliver(records, &record))
+        self.token.session.update(&self.slot, Durability::Synced, |records, _| endings::undeliver(records, &record))
     }
 
     /// The caller has gone. Does not block.
     pub(crate) fn leave(&self) {
-        self.seat.leave();
+        self.token.leave();
     }
 }
 
 /// The right to run a write. Dropping it unfinished leaves the outcome unknown.
 pub(crate) struct Lease {
-    seat: Seat,
+    token: LivenessToken,
     pub(crate) write: UnknownWrite,
     /// Whether an earlier run may have taken effect.
     pub(crate) in_doubt: bool,
@@ -154,10 +154,10 @@ impl Lease {
     /// Whether the lease still holds. It may have lapsed during a stall, and the write have been
     /// settled or taken over since.
     pub(crate) fn confirm(&self) -> Result<bool, StoreError> {
-        self.seat.session.update(&self.write.slot, Durability::Lax, |records, witness| {
+        self.token.session.update(&self.write.slot, Durability::Lax, |records, witness| {
             records.iter_mut().any(|record| {
                 witness.renew(record);
-                matches!(&record.state, State::Running(runner) if witness.is(runner, self.seat.number))
+                matches!(&record.state, State::Running(runner) if witness.is(runner, self.token.number))
             })
         })
     }
@@ -165,23 +165,25 @@ impl Lease {
     /// Records how the run ended, and returns whether it could. If not, the write becomes unknown.
     pub(crate) fn finish(&self, ending: &Ending) -> bool {
         let UnknownWrite { operation, id, slot, .. } = &self.write;
-        let contradicts = self.seat.session.update(slot, Durability::Synced, |records, witness| {
+        let contradicts = self.token.session.update(slot, Durability::Synced, |records, witness| {
             let record = records.iter_mut().find(|record| record.id == *id);
-            record.is_some_and(|record| endings::finish(record, self.seat.number, ending, witness))
+            record.is_some_and(|record| endings::finish(record, self.token.number, ending, witness))
         });
         match &contradicts {
             Ok(false) => {}
             Ok(true) => tracing::warn!(operation, id, "a write that was resolved as not having happened has succeeded"),
             Err(error) => tracing::warn!(operation, id, %error, "the end of a write went unrecorded, so it is unknown"),
         }
-        contradicts.inspect(|_| self.seat.stop_renewing()).is_ok()
+        contradicts.inspect(|_| self.token.stop_renewing()).is_ok()
     }
 
     /// [`finish`](Self::finish), without blocking.
     pub(crate) fn finish_later(self: &Arc<Self>, ending: Ending) {
         let lease = Arc::clone(self);
-        self.seat.session.spawn(&self.write.slot, move || {
+        self.token.session.spawn(&self.write.slot, move || {
             lease.finish(&ending);
         });
     }
 }
+
+pub(crate) use self::WriteHandle as Ticket;
