@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::Error;
-use crate::failure::{Action, Circumstance, Failure};
+use crate::failure::Failure;
 use crate::recovery::{Report, Retry};
 use crate::usage::Usage;
 
@@ -62,14 +62,13 @@ impl<T, E, R> Default for Hooks<'_, T, E, R> {
 impl<T, E, R> Hooks<'_, T, E, R> {
     pub(super) fn classify(&mut self, error: &E, otherwise: fn(&E) -> Failure) -> Failure {
         let usual = otherwise(error);
-        if usual.is(Circumstance::InDoubt) {
-            return usual;
-        }
-        let failure = self.rules.iter_mut().find_map(|rule| rule(error)).unwrap_or(usual);
-        match self.when.as_mut().map(|when| when(error)) {
-            Some(true) => failure.with_action(Action::Retry),
-            Some(false) if failure.action == Action::Retry => failure.with_action(Action::Stop),
-            _ => failure,
+        let failure = match self.rules.iter_mut().find_map(|rule| rule(error)) {
+            Some(ruling) => usual.overruled_by(ruling),
+            None => usual,
+        };
+        match &mut self.when {
+            Some(when) => failure.retried_if(when(error)),
+            None => failure,
         }
     }
 }

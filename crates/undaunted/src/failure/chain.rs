@@ -10,6 +10,9 @@ type Cause<'a> = &'a (dyn Error + 'static);
 /// Stops a chain that leads back to itself.
 const MAX_CAUSES: usize = 32;
 
+/// `ENFILE` and `EMFILE`, or `WSAEMFILE`. No stable [`ErrorKind`] stands for them.
+const OUT_OF_DESCRIPTORS: &[i32] = if cfg!(windows) { &[10024] } else { &[23, 24] };
+
 /// What a cause shows.
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
@@ -21,6 +24,7 @@ enum Sign {
     TimedOut,
     Broken,
     Garbled,
+    OutOfDescriptors,
 }
 
 /// How the messages of hyper, hyper-util, rustls, tower and the resolver begin. Their types are
@@ -61,7 +65,12 @@ impl Failure {
         let not_sent = |reason| network(reason).with_delivery(Delivery::NotSent);
         let unreachable = |reason| not_sent(reason).with_circumstance(Circumstance::Unreachable);
 
-        if shows(Sign::BadCertificate) {
+        if shows(Sign::OutOfDescriptors) {
+            // Only a connection that was being made is known to have carried nothing.
+            let reason = "this process has too many open files";
+            if shows(Sign::Connecting) { not_sent(reason) } else { network(reason) }
+                .with_circumstance(Circumstance::Local)
+        } else if shows(Sign::BadCertificate) {
             not_sent("the TLS certificate was rejected").with_action(Action::Stop)
         } else if shows(Sign::Unresolved) {
             unreachable("the host name did not resolve")
@@ -116,7 +125,11 @@ fn sign_of_type(cause: Cause<'_>) -> Option<Sign> {
     if cause.is::<tokio::time::error::Elapsed>() {
         return Some(Sign::TimedOut);
     }
-    match cause.downcast_ref::<io::Error>()?.kind() {
+    let error = cause.downcast_ref::<io::Error>()?;
+    match error.kind() {
+        _ if error.raw_os_error().is_some_and(|code| OUT_OF_DESCRIPTORS.contains(&code)) => {
+            Some(Sign::OutOfDescriptors)
+        }
         ErrorKind::ConnectionRefused => Some(Sign::Refused),
         ErrorKind::AddrNotAvailable => Some(Sign::Connecting),
         ErrorKind::TimedOut => Some(Sign::TimedOut),

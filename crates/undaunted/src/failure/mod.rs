@@ -5,6 +5,7 @@
 
 mod chain;
 mod kind;
+mod overrule;
 mod status;
 
 use std::borrow::Cow;
@@ -44,6 +45,12 @@ pub struct Failure {
     /// The evidence for the classification, such as ``code `insufficient_quota` ``.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub reason: Cow<'static, str>,
+    /// No rule recognised the error, so its kind and action are only a default.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guessed: bool,
+    /// What [`is_definite`](Self::is_definite) was before a user's rule changed the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) was_definite: Option<bool>,
 }
 
 /// What sets a failure apart from others of its kind.
@@ -69,6 +76,11 @@ pub enum Circumstance {
     /// A write made inside the attempt may have happened, so even a safe call is neither retried nor
     /// sent to a fallback.
     InDoubt,
+    /// A well-formed answer that is empty, or has tool arguments that do not parse. It is asked for
+    /// once more, and then belongs to the caller as it is.
+    Suspect,
+    /// This process ran out of something, such as file descriptors, which is no fault of the target's.
+    Local,
 }
 
 impl Failure {
@@ -82,6 +94,8 @@ impl Failure {
             status: None,
             circumstance: None,
             reason: Cow::Borrowed(""),
+            guessed: false,
+            was_definite: None,
         }
     }
 
@@ -121,6 +135,12 @@ impl Failure {
         Self { reason: reason.into(), ..self }
     }
 
+    /// Notes that no rule recognised the error.
+    #[must_use]
+    pub fn as_guess(self) -> Self {
+        Self { guessed: true, ..self }
+    }
+
     /// Vouches, from inside a write function, that nothing was changed, so that it may run again.
     #[must_use]
     pub fn not_applied(self) -> Self {
@@ -134,8 +154,9 @@ impl Failure {
 
     /// Whether it is a sign that the target is down.
     pub(crate) fn counts_against_target(&self) -> bool {
-        use Circumstance::{Answered, BadSample, Deadline, SessionExpired};
-        self.kind.is_outage() && !matches!(self.circumstance, Some(Answered | BadSample | Deadline | SessionExpired))
+        use Circumstance::{Answered, BadSample, Deadline, Local, SessionExpired, Suspect};
+        self.kind.is_outage()
+            && !matches!(self.circumstance, Some(Answered | BadSample | Deadline | Local | SessionExpired | Suspect))
     }
 }
 

@@ -11,6 +11,7 @@ mod accepted;
 mod ask;
 mod breaker;
 mod fleet;
+mod name;
 mod pace;
 mod queue;
 mod registry;
@@ -28,6 +29,7 @@ use crate::failure::Failure;
 use crate::policy::{Span, Values};
 use crate::sync::lock;
 pub(crate) use ask::{Answer, Ask, Health, Hold, Permit, Seat};
+pub use name::model_gate_name;
 pub use registry::Gates;
 use state::{News, State};
 

@@ -1,6 +1,6 @@
 //! What a failed attempt may have left behind, and so whether it may be sent again.
 
-use crate::failure::{Action, Circumstance, Delivery, Failure, Kind};
+use crate::failure::{Circumstance, Delivery, Failure};
 
 /// Whether repeating an operation can do harm.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -31,14 +31,11 @@ impl Effect {
     /// Reads the failure as classified, since no policy's wish to retry can change what happened.
     pub(super) fn trace(self, failure: &Failure) -> Trace {
         let turned_away = self == Self::SingleRequestWrite && failure.delivery != Delivery::Unknown;
-        let definite = failure.action == Action::Stop
-            && !failure.kind.is_outage()
-            && !matches!(failure.kind, Kind::RateLimited | Kind::Other);
         if failure.is(Circumstance::InDoubt) {
             Trace::Doubt
         } else if self == Self::Safe || turned_away || failure.is(Circumstance::NotApplied) {
             Trace::Nothing
-        } else if definite {
+        } else if failure.is_definite() {
             Trace::Answer
         } else {
             Trace::Doubt

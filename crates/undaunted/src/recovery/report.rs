@@ -135,6 +135,11 @@ impl Report {
         self.attempts.iter().filter_map(|attempt| attempt.failure.as_ref())
     }
 
+    /// How many of those failures no rule recognised.
+    pub fn guesses(&self) -> usize {
+        self.failures().filter(|failure| failure.guessed).count()
+    }
+
     /// The attempt whose original error a failed call returns, which is always the last one on its
     /// target: the primary's, unless a fallback's failure ended the call. `None` if nothing was sent.
     pub fn leading_attempt(&self) -> Option<&AttemptReport> {

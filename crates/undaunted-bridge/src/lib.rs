@@ -1,0 +1,1 @@
+//! Undaunted's state machine as plain data, for bindings in other languages.
