@@ -8,8 +8,7 @@ use undaunted::gate::{Circuit, GateStatus, Gates};
 use undaunted::ledger::UnknownWrite;
 use undaunted::policy::Span;
 use undaunted::store::{Store, StoreError};
-
-use crate::text::printable;
+use undaunted::text::printable;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Status {

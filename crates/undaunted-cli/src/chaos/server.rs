@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Chaos;
+use super::injector::Chaos;
 use crate::http_client::{Body, HttpError};
 
 /// A JSON service that fails as its [`Chaos`] tells it to. Dropping it stops it.

@@ -1,10 +1,16 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
+use bytes::Bytes;
+use http::{Request, Response};
 use http_body::Frame;
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::{BodyExt, Full, StreamBody};
+use tokio::time::Instant;
 use undaunted::{Delivery, Kind};
 
 use super::*;
+use crate::http_client::{Body, HttpClient, HttpError};
 
 fn chaos(mix: &str, seed: u64) -> Chaos {
     Chaos::new(mix.parse().unwrap(), seed)

@@ -5,10 +5,8 @@ mod table;
 
 use std::io::{self, Write};
 
-use serde::Serialize;
-use undaunted::{Policy, Settings};
-
 use crate::config::{Config, ConfigArgs, Dialect, Mcp, Route, Target};
+use table::{Column, columns, word};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -20,32 +18,6 @@ impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         super::exit_code(print(&self.config.load()?, &mut io::stdout().lock()).map(|()| 0))
     }
-}
-
-/// A policy, and the names of the routes and tools that have it.
-struct Shared<'a> {
-    policy: &'a Policy,
-    /// What it had before any of the user's layers.
-    preset: Settings,
-    users: Vec<String>,
-}
-
-fn policies(config: &Config) -> Vec<Shared<'_>> {
-    let mut users: Vec<_> =
-        config.routes.iter().map(|route| (route.name.clone(), &route.policy, Settings::new())).collect();
-    if config.mcp.is_set {
-        let preset = || Mcp::preset().settings().clone();
-        users.push(("mcp".to_owned(), &config.mcp.policy, preset()));
-        users.extend(config.mcp.tools.iter().map(|(name, tool)| (format!("mcp.{name}"), &tool.policy, preset())));
-    }
-    let mut policies: Vec<Shared<'_>> = Vec::new();
-    for (name, policy, preset) in users {
-        match policies.iter_mut().find(|shared| shared.policy == policy) {
-            Some(shared) => shared.users.push(name),
-            None => policies.push(Shared { policy, preset, users: vec![name] }),
-        }
-    }
-    policies
 }
 
 fn print(config: &Config, out: &mut impl Write) -> io::Result<()> {
@@ -60,13 +32,13 @@ fn print(config: &Config, out: &mut impl Write) -> io::Result<()> {
         print_mcp(&config.mcp, out)?;
     }
 
-    let policies = policies(config);
+    let policies = columns(config);
     writeln!(out, "\nPolicy (* marks what you set)\n{}", table::draw(&policies))?;
     writeln!(out, "\nDelays between attempts, before jitter and the target's hints")?;
-    for Shared { policy, users, .. } in &policies {
+    for Column { policy, users, .. } in &policies {
         writeln!(out, "  {}: {}", users.join(", "), schedule::describe(policy))?;
     }
-    for Shared { policy, users, .. } in &policies {
+    for Column { policy, users, .. } in &policies {
         for warning in schedule::warnings(policy) {
             writeln!(out, "\nwarning: {}: {warning}", users.join(", "))?;
         }
@@ -113,9 +85,4 @@ fn details(target: &Target, primary: &Target) -> String {
     let model = target.model.as_ref().map(|model| format!("model {model}"));
     let prices = target.prices.map(|prices| format!("{} in and {} out a million tokens", prices.input, prices.output));
     [model, Some(key), prices].into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-/// A value as the file spells it, without quotes.
-fn word(value: impl Serialize) -> String {
-    serde_json::json!(value).to_string().replace('"', "")
 }

@@ -3,6 +3,8 @@
 use miette::IntoDiagnostic;
 use tokio::runtime::{Builder, Runtime};
 
+pub(super) use crate::descriptors::raise_limit as raise_descriptor_limit;
+
 /// A runtime that has only the thread that drives it.
 pub(super) fn local_runtime() -> miette::Result<Runtime> {
     Builder::new_current_thread().enable_all().build().into_diagnostic()
@@ -11,19 +13,6 @@ pub(super) fn local_runtime() -> miette::Result<Runtime> {
 /// A runtime with threads of its own.
 pub(super) fn threaded_runtime(workers: usize) -> miette::Result<Runtime> {
     Builder::new_multi_thread().worker_threads(workers).enable_all().build().into_diagnostic()
-}
-
-/// A stream takes two descriptors, and the usual soft limit is 1,024.
-pub(super) fn raise_descriptor_limit() {
-    #[cfg(unix)]
-    {
-        use nix::sys::resource::{Resource, getrlimit, setrlimit};
-        let raised = getrlimit(Resource::RLIMIT_NOFILE)
-            .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(1 << 16)), hard));
-        if let Err(error) = raised {
-            tracing::debug!(%error, "cannot raise the limit on open files");
-        }
-    }
 }
 
 /// Ctrl-C and SIGTERM, caught from the moment that this is made.

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use undaunted::Policy;
 use undaunted::policy::Settings;
 
-use super::target::TargetTable;
-use super::{ConfigError, Context, Target};
+use super::context::Context;
+use super::source::ConfigError;
+use super::target::{Target, TargetTable};
 use crate::text::nearest;
 
 /// The routes that exist without a file, each with the base URL that its SDK uses.
@@ -158,10 +159,14 @@ impl RouteTable {
 
         let globs: Result<Vec<_>, _> = self.safe.iter().map(|pattern| Glob::new(pattern)).collect();
         let usual = Route::new(name, dialect, targets);
+        let preset = match dialect {
+            Dialect::Http => usual.policy,
+            _ => usual.policy.with(context.model_defaults).map_err(ConfigError::unplaced)?,
+        };
         Ok(Route {
             hold: self.hold,
             on_overflow: self.on_overflow,
-            policy: context.layered(usual.policy, &key, &self.policy)?,
+            policy: context.layered(preset, &key, &self.policy)?,
             safe: globs.and_then(GlobSet::new).map_err(|cause| error(".safe", &cause.to_string()))?,
             deduplicates: self.deduplicates,
             ..usual

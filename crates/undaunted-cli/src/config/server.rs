@@ -9,7 +9,9 @@ use http::uri::Authority;
 use serde::Deserialize;
 use undaunted::policy::Span;
 
-use super::{ConfigError, Context, Secret};
+use super::context::Context;
+use super::secret::Secret;
+use super::source::ConfigError;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Server {

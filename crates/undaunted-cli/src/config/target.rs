@@ -4,7 +4,9 @@ use serde::Deserialize;
 use undaunted::Prices;
 use url::{Position, Url};
 
-use super::{ConfigError, Context, Secret};
+use super::context::Context;
+use super::secret::Secret;
+use super::source::ConfigError;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Target {

@@ -1,7 +1,11 @@
 use std::time::Duration;
 
 use clap::Parser;
+use undaunted::{Policy, Settings};
 
+use super::flags::PolicyArgs;
+use super::secret::Environment;
+use super::source::Source;
 use super::*;
 
 #[derive(Debug, Parser)]
@@ -17,7 +21,7 @@ fn flags(line: &str) -> Result<Settings, String> {
 
 fn resolve(text: &str, flags: &Settings, environment: Environment<'_>) -> Result<Config, String> {
     let source = Source { path: Some("etc/my.toml".into()), text: text.to_owned() };
-    Config::resolve(&source, flags, environment).map_err(|error| error.to_string())
+    Config::resolve(&source, &Settings::new(), flags, environment).map_err(|error| error.to_string())
 }
 
 fn load(text: &str) -> Result<Config, String> {

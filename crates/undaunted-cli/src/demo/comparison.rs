@@ -9,7 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
 use super::agent::{Executors, World};
-use super::{BAD, BOLD, DIM, GOOD, paint, say};
+use super::terminal::{BAD, BOLD, DIM, GOOD, paint, say};
 use crate::chaos::Fault;
 
 const RUNS: u64 = 60;

@@ -6,16 +6,11 @@ mod agent;
 mod comparison;
 mod one_call;
 mod services;
+mod terminal;
 
-use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io;
 
-use clap::builder::styling::{AnsiColor, Style};
-
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const GOOD: Style = AnsiColor::Green.on_default();
-const BAD: Style = AnsiColor::Red.on_default();
+use terminal::{BOLD, paint, say};
 
 pub(crate) async fn show(seed: u64) -> io::Result<()> {
     say("Real HTTP against built-in services that fail on purpose. No key, no network.")?;
@@ -24,13 +19,4 @@ pub(crate) async fn show(seed: u64) -> io::Result<()> {
     say(paint(BOLD, "\n2. The same agents, without and with Undaunted\n"))?;
     comparison::show(seed).await?;
     say(format!("\nTry it on your own agent:  {}", paint(BOLD, "undaunted run --chaos -- python agent.py")))
-}
-
-fn say(line: impl Display) -> io::Result<()> {
-    writeln!(io::stdout(), "{line}")
-}
-
-fn paint(style: Style, text: impl Display) -> String {
-    let wanted = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if wanted { format!("{style}{text}{style:#}") } else { text.to_string() }
 }

@@ -8,7 +8,8 @@ use undaunted::policy::Jitter;
 use undaunted::recovery::Retry;
 use undaunted::{Executor, Policy, Settings};
 
-use super::{BAD, GOOD, paint, say, services};
+use super::services;
+use super::terminal::{BAD, GOOD, paint, say};
 use crate::chaos::{Chaos, Fault, Mix};
 use crate::http_client::HttpClient;
 

@@ -10,7 +10,8 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 
-use super::{HttpError, Pool};
+use super::connect::Pool;
+use super::error::HttpError;
 
 /// A response body whose errors come classified.
 #[derive(Debug)]
@@ -34,6 +35,14 @@ impl Body {
     /// A body that stands in for an upstream's.
     pub(crate) fn made(body: impl http_body::Body<Data = Bytes, Error = HttpError> + Send + Sync + 'static) -> Self {
         Self(Source::Made(body.boxed()))
+    }
+
+    /// The next bytes, or `None` at the end, which trailers also mark.
+    pub(crate) async fn next_chunk(&mut self) -> Result<Option<Bytes>, HttpError> {
+        if http_body::Body::is_end_stream(self) {
+            return Ok(None);
+        }
+        Ok(self.frame().await.transpose()?.and_then(|frame| frame.into_data().ok()))
     }
 
     /// A stand-in that holds `bytes`.

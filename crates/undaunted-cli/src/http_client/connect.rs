@@ -6,11 +6,14 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::Uri;
 use http::uri::Scheme;
+use http_body_util::Full;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector};
+use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -18,6 +21,8 @@ use rustls::ClientConfig;
 use tower_service::Service;
 
 use super::error::{Cause, HttpError};
+
+pub(super) type Pool = Client<Connector, Full<Bytes>>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -1,11 +1,16 @@
-use http_body_util::BodyExt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::Request;
+use http_body_util::{BodyExt, Full};
+use hyper_util::client::proxy::matcher::Matcher;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinHandle;
 use undaunted::failure::Circumstance;
 use undaunted::{Action, Delivery, Failure, Kind};
 
-use super::*;
+use super::client::{HttpClient, STREAMS_PER_CONNECTION};
 
 /// Answers one request with `reply` and closes. Returns its address, and the head that it received.
 async fn answer_once(reply: &'static str) -> (String, JoinHandle<String>) {

@@ -14,11 +14,11 @@ mod keys;
 mod limits;
 mod locations;
 mod metrics;
+mod observer;
 mod outlet;
 mod path;
 mod problem;
 mod reply;
-mod reports;
 mod request;
 mod route;
 mod server;
@@ -26,22 +26,22 @@ mod stream;
 mod upstream;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use undaunted::Report;
 use undaunted::gate::Gates;
 use undaunted::store::Store;
-use undaunted::{Failure, Report};
 
 use crate::chaos::Chaos;
 use crate::config::{Config, Server};
 use crate::http_client::HttpClient;
+use crate::reports::ReportFile;
 use guard::Guard;
 use limits::{Budget, MAX_CALLS};
 use metrics::Metrics;
-use reports::ReportFile;
+pub(crate) use observer::{Observer, Wait};
 use request::Inbound;
 use route::Route;
 use stream::Aliases;
@@ -60,16 +60,6 @@ impl Options {
     pub(crate) fn new(config: Config, client: HttpClient) -> Self {
         Self { config, client, store: Store::default(), chaos: None, observer: None }
     }
-}
-
-/// Hears how calls are going. It is called on the runtime's threads, so it must be quick.
-pub(crate) trait Observer: Send + Sync {
-    /// A call has ended, in whatever way. The report's operation is the route's name.
-    fn finished(&self, report: &Report);
-
-    /// A call has been in one wait for a few seconds, and again at intervals. With no `failure` of its own, it is
-    /// held at a gate by what others have met.
-    fn waiting(&self, route: &str, failure: Option<&Failure>, waited: Duration);
 }
 
 /// What one listener serves.

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use undaunted::recovery::GaveUp;
-use undaunted::{Failure, Outcome, Report, Usage};
+use undaunted::{Outcome, Report, Usage};
 
-use crate::proxy::Observer;
+use crate::proxy::{Observer, Wait};
 use crate::sync::lock;
 
 /// However many calls are waiting on a route, it gets one line in this time.
@@ -70,19 +70,21 @@ impl Observer for Tally {
         }
     }
 
-    fn waiting(&self, route: &str, failure: Option<&Failure>, waited: Duration) {
+    fn waiting(&self, _: u64, Wait { route, target, failure, next_try }: Wait) {
         let mut counts = lock(&self.0);
-        if counts.last_notice.get(route).is_some_and(|last| last.elapsed() < BETWEEN_NOTICES) {
+        let is_brief = next_try.is_some_and(|next| next < Instant::now() + Duration::from_secs(3));
+        if is_brief || counts.last_notice.get(&route).is_some_and(|last| last.elapsed() < BETWEEN_NOTICES) {
             return;
         }
-        counts.last_notice.insert(route.to_owned(), Instant::now());
+        counts.last_notice.insert(route.clone(), Instant::now());
         drop(counts);
-        let seconds = waited.as_secs();
         super::notice(match failure {
-            Some(failure) => format!("{route}: waiting to retry after {}, {seconds} s so far", failure.kind),
-            None => format!("{route}: waiting for the target to take calls again, {seconds} s so far"),
+            Some(kind) => format!("{route}: waiting to retry after {kind}"),
+            None => format!("{route}: waiting for {target} to take calls again"),
         });
     }
+
+    fn resumed(&self, _: u64) {}
 }
 
 impl fmt::Display for Tally {

@@ -7,14 +7,13 @@ use bytes::Bytes;
 use http::response::Parts;
 use http::{Method, StatusCode};
 use http_body::Body as _;
-use http_body_util::BodyExt;
 use tokio::time::Instant;
 use undaunted::{Attempt, Failure, Kind, dialect};
 
 use super::streaming::Silence;
 use super::{Call, Ended, Words};
 use crate::chaos;
-use crate::http_client::{Body, HttpError};
+use crate::http_client::Body;
 use crate::proxy::headers;
 use crate::proxy::limits::Gathered;
 use crate::proxy::outlet::{FOREVER, Interruption, from_now};
@@ -79,7 +78,7 @@ impl Call {
             return Box::pin(self.spill(head, Vec::new(), body)).await;
         };
         while !body.is_end_stream() {
-            let next = silence.bear(&mut self.outlet, pin!(next_chunk(&mut body))).await?;
+            let next = silence.bear(&mut self.outlet, pin!(body.next_chunk())).await?;
             match next {
                 Ok(Some(chunk)) if gathered.push(&chunk).is_err() => {
                     return Box::pin(self.spill(head, vec![gathered.finish(), chunk], body)).await;
@@ -147,7 +146,7 @@ impl Call {
             self.outlet.send(chunk, expires).await?;
         }
         while !body.is_end_stream() {
-            let next = self.outlet.attend(pin!(next_chunk(&mut body)), expires.min(from_now(idle))).await?;
+            let next = self.outlet.attend(pin!(body.next_chunk()), expires.min(from_now(idle))).await?;
             match next {
                 Ok(Some(chunk)) => self.outlet.send(chunk, expires).await?,
                 Ok(None) => break,
@@ -160,9 +159,4 @@ impl Call {
 
 fn not_a_stream() -> Failure {
     Failure::new(Kind::Other).with_reason("a request for a stream was answered with something else")
-}
-
-/// The next bytes of a body, or `None` at its end, which trailers also mark.
-pub(in crate::proxy) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, HttpError> {
-    Ok(body.frame().await.transpose()?.and_then(|frame| frame.into_data().ok()))
 }

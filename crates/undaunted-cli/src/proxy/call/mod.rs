@@ -8,26 +8,21 @@ mod tunnel;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use http::{HeaderMap, Response};
 use hyper::upgrade::OnUpgrade;
 use undaunted::Kind;
 use undaunted::recovery::{Attempt, Recovery, Step};
 
-use super::Shared;
-use super::outlet::{Interruption, Outlet, from_now};
+use super::outlet::{FOREVER, Interruption, Outlet, from_now};
 use super::problem::Problem;
 use super::reply::{Body, Reply};
 use super::request::Inbound;
 use super::route::Route;
 use super::stream::Pulse;
+use super::{Shared, Wait};
 use crate::config::Overflow;
-pub(super) use exchange::next_chunk;
-
-/// When an observer first hears of a wait, and how often after that.
-const FIRST_NOTICE: Duration = Duration::from_secs(3);
-const NEXT_NOTICE: Duration = Duration::from_secs(15);
 
 pub(super) struct Call {
     shared: Arc<Shared>,
@@ -40,6 +35,8 @@ pub(super) struct Call {
     /// What each target said last, by its index. The machine chooses the one that the client gets.
     words: Vec<(usize, Words)>,
     is_reported: bool,
+    /// The number by which the observer knows this call, while it waits.
+    waiting: Option<u64>,
 }
 
 /// What a target said that the client has not been sent.
@@ -71,7 +68,17 @@ impl Call {
         let pulse = meaning.api.filter(|_| meaning.is_stream);
         let pulse = pulse.map(|api| Box::new(Pulse::new(api, &inbound, &shared.server, shared.aliases.clone())));
         let outlet = Outlet::new(pulse, shared.stop.clone());
-        Box::new(Self { shared, route, inbound, upgrade, recovery, outlet, words: Vec::new(), is_reported: false })
+        Box::new(Self {
+            shared,
+            route,
+            inbound,
+            upgrade,
+            recovery,
+            outlet,
+            words: Vec::new(),
+            is_reported: false,
+            waiting: None,
+        })
     }
 
     /// Runs the call as part of its connection until there is a head to send, so that a client that leaves
@@ -117,16 +124,22 @@ impl Call {
 
     /// The next step, which is some time away.
     async fn wait(&mut self) -> Result<Step, Interruption> {
-        let (since, mut notice) = (Instant::now(), FIRST_NOTICE);
-        loop {
-            let step = self.outlet.attend(pin!(self.recovery.next_step()), from_now(notice)).await;
-            if !matches!(step, Err(Interruption::Timeout)) {
-                return step;
-            }
-            if let Some(observer) = &self.shared.observer {
-                observer.waiting(&self.route.config.name, self.recovery.last_failure(), since.elapsed());
-            }
-            notice = NEXT_NOTICE;
+        if let Some(observer) = &self.shared.observer {
+            let target = self.recovery.report().attempts.last().map_or(0, |attempt| attempt.target_index);
+            let wait = Wait {
+                route: self.route.config.name.clone(),
+                target: self.route.upstreams[target].config.name.clone(),
+                failure: self.recovery.last_failure().map(|failure| failure.kind),
+                next_try: self.recovery.rests_until(),
+            };
+            observer.waiting(*self.waiting.get_or_insert_with(|| fastrand::u64(..)), wait);
+        }
+        self.outlet.attend(pin!(self.recovery.next_step()), from_now(FOREVER)).await
+    }
+
+    fn resume(&mut self) {
+        if let Some((call, observer)) = self.waiting.take().zip(self.shared.observer.as_ref()) {
+            observer.resumed(call);
         }
     }
 
@@ -167,6 +180,7 @@ impl Call {
 
     /// The client has seen output, so this attempt is the last and the request need not be kept.
     fn commit(&mut self) {
+        self.resume();
         self.recovery.commit();
         self.inbound.body = bytes::Bytes::new();
         self.words.clear();
@@ -174,6 +188,7 @@ impl Call {
 
     /// Ends the call if it has not ended, and tells everyone who listens, once.
     fn report(&mut self) -> undaunted::Report {
+        self.resume();
         self.recovery.cancel(Instant::now());
         let report = self.recovery.report();
         if !std::mem::replace(&mut self.is_reported, true) {

@@ -9,7 +9,6 @@ use tokio::time::Instant;
 use undaunted::failure::Circumstance;
 use undaunted::{Failure, Kind, Policy, dialect};
 
-use super::exchange::next_chunk;
 use super::{Call, Ended, Words};
 use crate::http_client::Body;
 use crate::proxy::outlet::{FOREVER, Interruption, Outlet, from_now};
@@ -99,7 +98,7 @@ impl Call {
         mut silence: Silence,
     ) -> Result<Result<Option<Failure>, Break>, Interruption> {
         loop {
-            let ended = match silence.bear(&mut self.outlet, pin!(next_chunk(&mut body))).await {
+            let ended = match silence.bear(&mut self.outlet, pin!(body.next_chunk())).await {
                 Ok(Ok(Some(chunk))) => relay.feed(&chunk).err().map(Err),
                 Ok(Ok(None)) => Some(relay.end()),
                 // Whatever happens after the answer is whole cannot spoil it.

@@ -17,7 +17,6 @@ use undaunted::ledger::{Receipt, Refusal};
 use undaunted::recovery::Step;
 use undaunted::{Attempt, Delivery, Failure, Kind, Outcome, Report, dialect};
 
-use super::call::next_chunk;
 use super::limits::Gathered;
 use super::outlet::{FOREVER, Stamp, from_now};
 use super::problem::Problem;
@@ -169,7 +168,7 @@ impl Request {
         route.adapt(&mut head, index, inbound);
         let mut gathered = Gathered::new(&shared.bytes, body.size_hint().lower()).ok();
         while let Some(bytes) = &mut gathered
-            && let Some(chunk) = next_chunk(&mut body).await.map_err(|error| error.failure())?
+            && let Some(chunk) = body.next_chunk().await.map_err(|error| error.failure())?
         {
             if bytes.push(&chunk).is_err() {
                 gathered = None;

@@ -177,5 +177,5 @@ impl Inbound {
 
 /// A model's name as it may appear in a log line. Clients choose it, so it may be anything.
 pub(super) fn model_label(model: &str) -> Cow<'_, str> {
-    crate::text::printable(&model[..model.floor_char_boundary(200)])
+    undaunted::text::printable(&model[..model.floor_char_boundary(200)])
 }

@@ -2,18 +2,19 @@
 
 use std::sync::{Arc, Mutex};
 
+use hashlink::LruCache;
+
 use crate::proxy::request::{Inbound, json};
-use crate::recent::Recent;
 use crate::sync::lock;
 
-const MAX_ALIASES: usize = 20_000;
+const MAX_ALIASES: usize = 10_000;
 
 #[derive(Clone)]
-pub(in crate::proxy) struct Aliases(Arc<Mutex<Recent<Arc<str>>>>);
+pub(in crate::proxy) struct Aliases(Arc<Mutex<LruCache<String, String>>>);
 
 impl Aliases {
     pub(in crate::proxy) fn new() -> Self {
-        Self(Arc::new(Mutex::new(Recent::new(MAX_ALIASES))))
+        Self(Arc::new(Mutex::new(LruCache::new(MAX_ALIASES))))
     }
 
     pub(super) fn insert(&self, announced: &str, real: &str) {
@@ -25,13 +26,13 @@ impl Aliases {
         if let Some((id, span)) = &inbound.meaning.previous_response
             && let Some(real) = lock(&self.0).get(id)
         {
-            inbound.body = json::replace(&inbound.body, span.clone(), &real).into();
+            inbound.body = json::replace(&inbound.body, span.clone(), real).into();
             return true;
         }
         if let Some(id) = inbound.path.split_once("/responses/").and_then(|(_, rest)| rest.split('/').next())
             && let Some(real) = lock(&self.0).get(id)
         {
-            inbound.path = inbound.path.replacen(id, &crate::proxy::path::segment(&real), 1);
+            inbound.path = inbound.path.replacen(id, &crate::proxy::path::segment(real), 1);
             return true;
         }
         false

@@ -9,10 +9,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use miette::{IntoDiagnostic, WrapErr};
 use serde::Serialize;
 use undaunted::Report;
+use undaunted::text::printable;
 
-use super::request::model_label;
+/// Clients choose the name of a model, so it may be of any length.
+const LONGEST_MODEL: usize = 200;
 
-pub(super) struct ReportFile {
+pub(crate) struct ReportFile {
     file: File,
     is_failing: AtomicBool,
 }
@@ -29,7 +31,7 @@ struct Line<'a> {
 }
 
 impl ReportFile {
-    pub(super) fn open(path: &Path) -> miette::Result<Self> {
+    pub(crate) fn open(path: &Path) -> miette::Result<Self> {
         let file = File::options().append(true).create(true).open(path).into_diagnostic();
         let file = file.wrap_err_with(|| format!("cannot open {} for reports", path.display()))?;
         Ok(Self { file, is_failing: AtomicBool::new(false) })
@@ -37,8 +39,8 @@ impl ReportFile {
 
     /// Adds a line in one write, so that lines from several threads or processes do not mix. A full disk fails
     /// no call, and is logged once.
-    pub(super) fn append(&self, report: &Report, model: Option<&str>, compacted: bool) {
-        let model = model.map(model_label);
+    pub(crate) fn append(&self, report: &Report, model: Option<&str>, compacted: bool) {
+        let model = model.map(|model| printable(&model[..model.floor_char_boundary(LONGEST_MODEL)]));
         let line = serde_json::to_string(&Line { time: jiff::Timestamp::now(), model, compacted, report });
         let written =
             line.map_err(std::io::Error::from).and_then(|line| (&self.file).write_all((line + "\n").as_bytes()));

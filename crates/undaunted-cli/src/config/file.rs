@@ -1,0 +1,90 @@
+//! The whole file, and the flags that say where it is.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+use undaunted::policy::Settings;
+
+use super::context::Context;
+use super::flags::PolicyArgs;
+use super::mcp::{self, Mcp};
+use super::route::{self, Route};
+use super::secret::Environment;
+use super::server::{self, Server};
+use super::source::{ConfigError, Source};
+
+/// `undaunted run` shows that it is waiting, so it can afford to wait for longer than the model preset.
+const WATCHED_WAIT: Duration = Duration::from_hours(1);
+
+/// The flags of every command that reads the configuration.
+#[derive(Debug, clap::Args)]
+pub(crate) struct ConfigArgs {
+    /// The configuration file [default: ./undaunted.toml, if there is one]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+impl ConfigArgs {
+    /// Reads the configuration, and the keys that it names from the environment.
+    pub(crate) fn load(&self) -> Result<Config, ConfigError> {
+        self.load_from(Environment::Read(&|name| std::env::var_os(name)), &Settings::new())
+    }
+
+    /// For a proxy that only its own child can find: the token's variable need not be set, and is not read.
+    /// Its model routes wait for an hour, unless the user says otherwise.
+    pub(crate) fn load_without_token(&self) -> Result<Config, ConfigError> {
+        self.load_from(Environment::KeysOnly(&|name| std::env::var_os(name)), &Settings::new().max_wait(WATCHED_WAIT))
+    }
+
+    /// For commands that call no route: key variables need not be set, and every key is left as `None`.
+    pub(crate) fn load_without_keys(&self) -> Result<Config, ConfigError> {
+        self.load_from(Environment::Ignored, &Settings::new())
+    }
+
+    fn load_from(&self, environment: Environment<'_>, model_defaults: &Settings) -> Result<Config, ConfigError> {
+        Config::resolve(&Source::read(self.config.as_deref())?, model_defaults, self.policy.settings(), environment)
+    }
+}
+
+/// A valid configuration.
+#[derive(Debug, Clone)]
+pub(crate) struct Config {
+    /// The file that was read, if any.
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) server: Server,
+    /// The default routes, then the file's own by name.
+    pub(crate) routes: Vec<Route>,
+    pub(crate) mcp: Mcp,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    policy: Settings,
+    routes: BTreeMap<String, route::RouteTable>,
+    server: server::ServerTable,
+    mcp: Option<mcp::McpTable>,
+}
+
+impl Config {
+    pub(super) fn resolve(
+        source: &Source,
+        model_defaults: &Settings,
+        flags: &Settings,
+        environment: Environment<'_>,
+    ) -> Result<Self, ConfigError> {
+        let File { policy, routes, server, mcp } = source.parse()?;
+        let context = Context { source, environment, model_defaults, policy: &policy, flags };
+        Ok(Self {
+            path: source.path.clone(),
+            server: server.resolve(&context)?,
+            routes: route::resolve_all(routes, &context)?,
+            mcp: mcp::resolve(mcp, &context)?,
+        })
+    }
+}
