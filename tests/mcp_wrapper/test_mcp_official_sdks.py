@@ -174,6 +174,22 @@ async def test_server_filesystem_killed_mid_call_still_answers(wrapped, tmp_path
     assert note.read_text() == "bye"
 
 
+async def test_server_filesystem_has_the_clients_roots_for_the_first_call_after_a_restart(wrapped, tmp_path):
+    server, note = reference("filesystem", tmp_path), tmp_path / "note.txt"
+    note.write_text("hello")
+
+    async def list_roots(context):
+        return types.ListRootsResult(roots=[types.Root(uri=tmp_path.as_uri())])
+
+    async with Client(wrapped(server), list_roots_callback=list_roots) as client:
+        # In its first life, nothing tells a client when the server has taken up the roots.
+        while (await client.call_tool("read_text_file", {"path": str(note)})).is_error:
+            pass
+        for _ in range(2):
+            server.kill()
+            assert (await client.call_tool("read_text_file", {"path": str(note)})).content[0].text == "hello"
+
+
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
 async def test_each_era_gives_the_same_results_as_it_does_directly(wrapped, shop, mode, revision):
     calls = [("stock", {"region": " Zürich"}), ("charge", {"order": 1}), ("refund", {"order": 1})]

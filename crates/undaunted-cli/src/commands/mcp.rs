@@ -73,7 +73,7 @@ impl Args {
         let runtime = process::local_runtime()?;
         let outcome = runtime.block_on(async {
             let mut signals = Signals::new().into_diagnostic()?;
-            mcp::wrap(upstream, tools, store.clone(), signals.next()).await
+            mcp::serve(upstream, tools, store.clone(), signals.next()).await
         });
         // A read of a terminal cannot be interrupted.
         runtime.shutdown_background();

@@ -2,19 +2,23 @@
 
 mod child;
 mod env_files;
+mod notice;
 mod providers;
+mod status;
 mod tally;
+mod terminal;
+mod waits;
 mod wiring;
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::ErrorKind;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use miette::{IntoDiagnostic, WrapErr};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -26,7 +30,10 @@ use crate::chaos::ChaosArgs;
 use crate::config::{ConfigArgs, Server};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy};
+use crate::run_ports::Port;
 use env_files::EnvFiles;
+use notice::notice;
+use status::Status;
 use tally::Tally;
 use wiring::{Socket, Wiring};
 
@@ -59,7 +66,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        crate::logging::start(if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN })?;
+        let status = Status::start().into_diagnostic()?;
+        let (level, log) = (if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN }, status.clone());
+        crate::logging::start_through(level, move || log.clone())?;
         let mut config = self.config.load_without_token()?;
         let Wiring { sockets, bypasses } = Wiring::new(config.routes, &EnvFiles::near(&self.command));
         bypasses.iter().for_each(notice);
@@ -69,7 +78,7 @@ impl Args {
         config.server = Server { allowed_hosts: Vec::new(), reports, drain: DRAIN, ..config.server };
 
         let runtime = super::process::threaded_runtime(config.server.workers.map_or(1, usize::from))?;
-        let tally = (!self.quiet).then(|| Arc::new(Tally::default()));
+        let tally = (!self.quiet).then(|| Arc::new(Tally::new(status.clone())));
         let store = self.store.open()?;
         let options = Options {
             store: store.clone(),
@@ -84,13 +93,14 @@ impl Args {
         let servers = runtime.block_on(serve(options, sockets, &mut agent, &shutdown))?;
         let ended = {
             let _in_runtime = runtime.enter();
-            child::run(&mut agent)
+            child::run(&mut agent, &status)
         };
         shutdown.cancel();
         runtime.block_on(servers.join_all());
         // A name look-up that is still blocked must not hold up the exit.
         runtime.shutdown_timeout(Duration::from_millis(500));
         store.flush();
+        status.finish();
 
         Ok(match ended {
             Ok(code) => {
@@ -117,15 +127,15 @@ async fn serve(
     for Socket { route, variables } in sockets {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
         let listener = listener.into_diagnostic().wrap_err("cannot listen on loopback")?;
-        let url = format!("http://{}", listener.local_addr().into_diagnostic()?);
-        agent.envs(variables.iter().map(|variable| (variable, &url)));
-        servers.spawn(proxy.clone().serve(listener, Mount::Route(route.name), shutdown.clone()));
+        let address = listener.local_addr().into_diagnostic()?;
+        agent.envs(variables.iter().map(|variable| (variable, format!("http://{address}"))));
+        let replaced = variables.into_iter().map(|name| (name.clone(), std::env::var(name).ok())).collect();
+        let registration = Port { target: route.targets[0].url.to_string(), replaced }.register(address.port());
+        if let Err(error) = &registration {
+            tracing::info!(%error, "cannot record the port of {}, so give `undaunted mcp` a --scope", route.name);
+        }
+        let serving = proxy.clone().serve(listener, Mount::Route(route.name), shutdown.clone());
+        servers.spawn(serving.map(|()| drop(registration)));
     }
     Ok(servers)
-}
-
-/// One line on standard error, in one write, so that it does not mix with the agent's output.
-fn notice(line: impl Display) {
-    // With the terminal gone, the agent's exit code must still get through.
-    let _ = io::stderr().write_all(format!("undaunted: {line}\n").as_bytes());
 }

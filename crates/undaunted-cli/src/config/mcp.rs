@@ -10,7 +10,8 @@ use serde::Deserialize;
 use undaunted::policy::{Limit, Span};
 use undaunted::{Policy, Settings};
 
-use super::{ConfigError, Context};
+use super::context::Context;
+use super::source::ConfigError;
 
 const DEADLINE: Duration = Duration::from_mins(30);
 

@@ -3,38 +3,37 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
+use hashlink::LruCache;
 use serde_json::Value;
 
-use super::MAX_IN_FLIGHT;
-use super::wire::Message;
-use crate::recent::Recent;
+use super::wire::{MAX_IN_FLIGHT, Message};
 use crate::sync::lock;
 
-pub(super) struct Askers(Mutex<Recent<Arc<str>>>);
+pub(super) struct Askers(Mutex<LruCache<u64, Arc<str>>>);
 
 impl Default for Askers {
     fn default() -> Self {
-        Self(Mutex::new(Recent::new(MAX_IN_FLIGHT)))
+        Self(Mutex::new(LruCache::new(MAX_IN_FLIGHT)))
     }
 }
 
 impl Askers {
     /// Notes that `tool` has answered `call` with `question`.
     pub(super) fn note(&self, call: &Message, question: &Message, tool: &str) {
-        lock(&self.0).insert(key(call, question).into(), tool.into());
+        lock(&self.0).insert(key(call, question), tool.into());
     }
 
     pub(super) fn of(&self, continuation: &Message) -> Option<Arc<str>> {
-        lock(&self.0).get(&key(continuation, continuation))
+        lock(&self.0).get(&key(continuation, continuation)).cloned()
     }
 }
 
 /// Hashed, since a server may put all that it knows in its state.
-fn key(call: &Message, holding_state: &Message) -> String {
+fn key(call: &Message, holding_state: &Message) -> u64 {
     let mut hasher = DefaultHasher::new();
     let state = holding_state.request_state();
     // The state is optional. Without it, only their arguments tell two questions apart.
     let arguments = state.is_empty().then(|| call.get::<Value>(&["arguments"]));
     (call.get::<String>(&["name"]), state, arguments).hash(&mut hasher);
-    hasher.finish().to_string()
+    hasher.finish()
 }

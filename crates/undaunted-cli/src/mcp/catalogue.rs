@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::http::Mirror;
+use super::mirror::Mirror;
 use super::wire::Message;
 use crate::sync::lock;
 

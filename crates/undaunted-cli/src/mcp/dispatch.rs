@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use tokio::io::AsyncRead;
 
+use super::call;
 use super::client::{Batch, Caller};
-use super::wire::{Frame, Frames, Id, LIMIT, Message, Packet, Role, Unreadable, code, too_large};
-use super::{MAX_IN_FLIGHT, Wrapper, call};
+use super::wire::{Frame, Frames, Id, LIMIT, MAX_IN_FLIGHT, Message, Packet, Role, Unreadable, code, too_large};
+use super::wrapper::Wrapper;
 
 const PARSE_ERROR: i64 = -32700;
 const INVALID_REQUEST: i64 = -32600;
@@ -65,8 +66,8 @@ async fn dispatch(wrapper: &Arc<Wrapper>, message: Message, batch: Option<Arc<Ba
         (Role::Notification, _) if is_full => tracing::warn!("a notification was dropped: too many are in flight"),
         (Role::Notification, _) => drop(wrapper.tasks.spawn(call::notify(wrapper.clone(), message))),
         (_, id) => {
-            if let Some(question) = id.and_then(|id| client.questions.close(&id)) {
-                wrapper.tasks.spawn(async move { question.link.tell(message.with_id(&question.id)).await });
+            if let Some((link, id)) = id.and_then(|id| wrapper.server.close_question(&id)) {
+                wrapper.tasks.spawn(async move { link.answer_question(&id, message).await });
             }
         }
     }
@@ -80,8 +81,8 @@ async fn refuse_too_large(wrapper: &Wrapper, outline: Option<Message>) {
             wrapper.client.send(Message::error(code::PAST_LIMIT, &why).with_id(&id)).await;
         }
         Some((id, true)) => {
-            if let Some(question) = wrapper.client.questions.close(&id) {
-                question.link.refuse(&question.id, &too_large("the client's answer"));
+            if let Some((link, id)) = wrapper.server.close_question(&id) {
+                link.refuse(&id, &too_large("the client's answer"));
             }
         }
         None => {}

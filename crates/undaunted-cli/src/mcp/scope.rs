@@ -1,11 +1,12 @@
 //! Whose writes these are: the same server, directory and credentials make the same scope, across restarts.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::Upstream;
+use super::server::Upstream;
+use crate::run_ports;
 
 /// A variable is taken for a credential, or for the address of an account, if a word of its name ends in one of these.
 const CREDENTIALS: &[&str] = &[
@@ -44,12 +45,14 @@ pub(crate) fn scope(
     add(directory.as_os_str().as_encoded_bytes());
     let mut credentials: Vec<(Vec<u8>, Vec<u8>)> = match upstream {
         Upstream::Command(words) => {
-            words.iter().for_each(|word| add(word.as_encoded_bytes()));
+            words.iter().for_each(|word| add(run_ports::lasting_text(word).as_encoded_bytes()));
             let credentials = variables.filter(|(name, _)| is_credential(&name.to_string_lossy().to_uppercase()));
-            credentials.map(|(name, value)| (name.into_encoded_bytes(), value.into_encoded_bytes())).collect()
+            let lasting =
+                credentials.filter_map(|(name, value)| run_ports::lasting_value(&name, value).map(|it| (name, it)));
+            lasting.map(|(name, value)| (name.into_encoded_bytes(), value.into_encoded_bytes())).collect()
         }
         Upstream::Url(endpoint) => {
-            add(endpoint.url.as_str().as_bytes());
+            add(run_ports::lasting_text(OsStr::new(endpoint.url.as_str())).as_encoded_bytes());
             endpoint.headers.iter().map(|(name, value)| (name.as_str().into(), value.as_bytes().into())).collect()
         }
     };

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use undaunted::gate::Gates;
 use undaunted::ledger::Write;
+use undaunted::text::printable;
 use undaunted::{Effect, Gate, Plan, Policy, Target};
 
 use super::catalogue::Catalogue;
@@ -72,7 +73,7 @@ impl Tools {
         let usable = self.chain(name).filter(|&tool| {
             let usable = !safe || tool == name || is_safe(tool);
             if !usable {
-                self.warn_of_write(tool, &format!("it is not used as a fallback for `{name}`"));
+                self.warn_of_write(tool, &format!("it is not used as a fallback for `{}`", printable(name)));
             }
             usable
         });
@@ -104,8 +105,8 @@ impl Tools {
             let is_unlisted = !listed.is_empty() && !listed.iter().any(|tool| tool == name);
             if is_unlisted && lock(&self.warned_of).insert(name.to_owned()) {
                 let meant = nearest(name, listed.iter().map(String::as_str));
-                let hint = meant.map(|meant| format!("; did you mean `{}`?", meant.escape_debug())).unwrap_or_default();
-                tracing::warn!("`[mcp.tools]` names `{}`, which this server does not list{hint}", name.escape_debug());
+                let hint = meant.map(|meant| format!("; did you mean `{}`?", printable(meant))).unwrap_or_default();
+                tracing::warn!("`[mcp.tools]` names `{}`, which this server does not list{hint}", printable(name));
             }
         }
     }
@@ -115,7 +116,7 @@ impl Tools {
         let mut warned_of = lock(&self.warned_of);
         let chosen = self.settings.tools.get(name).is_some_and(|tool| tool.safe.is_some());
         if !chosen && warned_of.len() < MAX_WARNINGS && warned_of.insert(name.to_owned()) {
-            let name = name.escape_debug();
+            let name = printable(name);
             tracing::warn!(
                 "`{name}` counts as a write, so {cost}. If repeating it is harmless, pass `--safe {name}`, or list it \
                  in `safe` under `[mcp]`"

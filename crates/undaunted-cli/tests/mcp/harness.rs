@@ -18,7 +18,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
 pub(crate) const QUICK: &str = "--initial-delay 1ms";
 
-const RELAY: &str = r#"exec 3<>"/dev/tcp/127.0.0.1/$0"; cat <&0 >&3 & cat <&3 & wait -n; exit 0"#;
+/// It exits when either direction closes. `wait -n` would miss a `cat` that has ended already.
+const RELAY: &str = r#"exec 3<>"/dev/tcp/127.0.0.1/$0"; trap 'exit 0' USR1; { cat >&3; kill -USR1 $$; } <&0 & cat <&3 & wait $!; exit 0"#;
 
 /// One side of a conversation in lines of JSON.
 pub(crate) struct Peer<W> {

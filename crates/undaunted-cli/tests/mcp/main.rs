@@ -4,9 +4,12 @@
 mod configuration;
 mod harness;
 mod http;
+mod launches;
 mod passing;
 mod processes;
 mod remote;
 mod restarts;
 mod retries;
+mod sessions;
+mod unnamed_errors;
 mod writes;

@@ -11,7 +11,7 @@ fn wrap(remote: &Remote, flags: &str) -> Wrapper {
 }
 
 /// Plays the server's part in a handshake that opens the session `id`.
-fn open_session(remote: &Remote, id: &str) {
+pub(crate) fn open_session(remote: &Remote, id: &str) {
     let request = remote.expect("initialize");
     assert!(!request.headers.contains_key("mcp-session-id"));
     let response = request.response(greeting()).to_string();
@@ -20,7 +20,7 @@ fn open_session(remote: &Remote, id: &str) {
 }
 
 /// In the session `first`, with its GET yet to be answered.
-fn in_session() -> (Wrapper, Remote) {
+pub(crate) fn in_session() -> (Wrapper, Remote) {
     in_session_with("")
 }
 

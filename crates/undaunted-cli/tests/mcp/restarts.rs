@@ -182,3 +182,22 @@ fn a_task_that_has_ended_does_not_keep_a_silent_server_from_being_replaced() {
     wrapper.restarted().answer("tools/call", said("found"));
     assert_eq!(wrapper.result(2)["content"][0]["text"], "found");
 }
+
+#[test]
+fn calls_wait_until_a_restarted_server_has_the_clients_roots_again() {
+    let (mut wrapper, mut server) = Wrapper::ready("");
+    let give_roots = |wrapper: &mut Wrapper, server: &mut Server| {
+        server.send(json!({"id": 0, "method": "roots/list"}));
+        wrapper.client.answer("roots/list", json!({"roots": []}));
+        assert_eq!(server.next()["result"], json!({"roots": []}));
+    };
+    give_roots(&mut wrapper, &mut server);
+    server.exit();
+    let mut server = wrapper.server();
+    wrapper.call(1, "read");
+    server.greet();
+    give_roots(&mut wrapper, &mut server);
+    server.answer("ping", json!({}));
+    server.answer("tools/call", said("found"));
+    assert_eq!(wrapper.result(1)["content"][0]["text"], "found");
+}

@@ -1,21 +1,21 @@
-//! What the person at the terminal is told: that a call is waiting, and at the end how the calls went.
+//! How the calls went, for the summary at the end of a run.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use undaunted::recovery::GaveUp;
 use undaunted::{Outcome, Report, Usage};
 
+use super::notice::notice;
+use super::status::Status;
 use crate::proxy::{Observer, Wait};
 use crate::sync::lock;
 
-/// However many calls are waiting on a route, it gets one line in this time.
-const BETWEEN_NOTICES: Duration = Duration::from_secs(10);
-
-#[derive(Default)]
-pub(super) struct Tally(Mutex<Counts>);
+pub(super) struct Tally {
+    counts: Mutex<Counts>,
+    status: Status,
+}
 
 #[derive(Default)]
 struct Counts {
@@ -31,23 +31,24 @@ struct Counts {
     has_unpriced: bool,
     /// A stream broke after its text had begun to reach the agent.
     has_broken_stream: bool,
-    last_notice: HashMap<String, Instant>,
 }
 
 impl Tally {
+    pub(super) fn new(status: Status) -> Self {
+        Self { counts: Mutex::default(), status }
+    }
+
     pub(super) fn sum_up(&self) {
-        if lock(&self.0).has_broken_stream {
-            super::notice(
-                "a stream broke after its text had begun; with hold = \"everything\" on the route, it is retried",
-            );
+        if lock(&self.counts).has_broken_stream {
+            notice("a stream broke after its text had begun; with hold = \"everything\" on the route, it is retried");
         }
-        super::notice(self);
+        notice(self);
     }
 }
 
 impl Observer for Tally {
     fn finished(&self, report: &Report) {
-        let counts = &mut *lock(&self.0);
+        let counts = &mut *lock(&self.counts);
         counts.calls += 1;
         match report.outcome {
             // A call that an open gate sent straight to a fallback was saved too, in a single attempt.
@@ -70,27 +71,19 @@ impl Observer for Tally {
         }
     }
 
-    fn waiting(&self, _: u64, Wait { route, target, failure, next_try }: Wait) {
-        let mut counts = lock(&self.0);
-        let is_brief = next_try.is_some_and(|next| next < Instant::now() + Duration::from_secs(3));
-        if is_brief || counts.last_notice.get(&route).is_some_and(|last| last.elapsed() < BETWEEN_NOTICES) {
-            return;
-        }
-        counts.last_notice.insert(route.clone(), Instant::now());
-        drop(counts);
-        super::notice(match failure {
-            Some(kind) => format!("{route}: waiting to retry after {kind}"),
-            None => format!("{route}: waiting for {target} to take calls again"),
-        });
+    fn waiting(&self, call: u64, wait: Wait) {
+        self.status.waiting(call, wait);
     }
 
-    fn resumed(&self, _: u64) {}
+    fn resumed(&self, call: u64) {
+        self.status.resumed(call);
+    }
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Counts { calls, recovered, failed, unknown, cancelled, waited, usage, cost, has_unpriced, .. } =
-            *lock(&self.0);
+            *lock(&self.counts);
         if calls == 0 {
             return f.write_str("0 calls; a client that sets its own base URL does not pass through the proxy");
         }

@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use undaunted::Policy;
 
-use crate::mcp::pulse::Pulse;
+use crate::mcp::progress::ProgressTracker;
 use crate::mcp::wire::Message;
 
 /// Stands for no limit, and keeps sums of times in range.
 const NEVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 pub(super) struct Clock {
-    pulse: Arc<Pulse>,
+    progress: Arc<ProgressTracker>,
     /// For one attempt.
     timeout: Duration,
     /// For all attempts, and the waits between them.
@@ -25,11 +25,11 @@ pub(super) struct Clock {
 impl Clock {
     pub(super) fn start(request: &Message, policy: &Policy, budget: Option<Duration>) -> Self {
         let (timeout, deadline) = (bounded(policy.timeout()), Instant::now() + bounded(policy.deadline()));
-        Self { pulse: Pulse::of(request), timeout, budget: bounded(budget), deadline }
+        Self { progress: ProgressTracker::of(request), timeout, budget: bounded(budget), deadline }
     }
 
-    pub(super) fn pulse(&self) -> Arc<Pulse> {
-        self.pulse.clone()
+    pub(super) fn progress(&self) -> Arc<ProgressTracker> {
+        self.progress.clone()
     }
 
     pub(super) fn deadline(&self) -> Instant {
@@ -38,7 +38,7 @@ impl Clock {
 
     /// When the call must be answered, as things stand.
     pub(super) fn end(&self) -> Instant {
-        self.deadline.min(self.pulse.last() + self.budget)
+        self.deadline.min(self.progress.last() + self.budget)
     }
 
     pub(super) fn within_call<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
@@ -48,7 +48,7 @@ impl Clock {
     /// Counts from now, since a wait for the server to restart is no fault of the attempt's.
     pub(super) fn within_attempt<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
         let sent = Instant::now();
-        until(move || self.end().min(sent.max(self.pulse.last()) + self.timeout), Box::pin(work))
+        until(move || self.end().min(sent.max(self.progress.last()) + self.timeout), Box::pin(work))
     }
 
     /// For a write whose caller has stopped waiting: `grace` of silence, up to that much past the deadline.
@@ -58,7 +58,7 @@ impl Clock {
         work: impl Future<Output = T>,
     ) -> impl Future<Output = Option<T>> {
         let left = Instant::now();
-        until(move || left.max(self.pulse.last().min(self.deadline)) + bounded(Some(grace)), Box::pin(work))
+        until(move || left.max(self.progress.last().min(self.deadline)) + bounded(Some(grace)), Box::pin(work))
     }
 }
 
@@ -105,7 +105,7 @@ mod tests {
     async fn report_every_five_seconds(clock: &Clock, times: u64) {
         for progress in 0..times {
             sleep(seconds(5)).await;
-            clock.pulse.handle_progress(Message::request("notifications/progress", json!({"progress": progress})));
+            clock.progress.handle_progress(Message::request("notifications/progress", json!({"progress": progress})));
         }
     }
 
@@ -130,7 +130,7 @@ mod tests {
     async fn the_clock_stands_still_while_the_user_is_asked_and_runs_again_after() {
         let clock = clock();
         let tool = async {
-            let question = clock.pulse.pause();
+            let question = clock.progress.pause();
             sleep(seconds(600)).await;
             drop(question);
             std::future::pending().await

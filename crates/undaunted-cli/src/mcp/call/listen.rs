@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use undaunted::Action;
 
-use crate::mcp::Wrapper;
 use crate::mcp::backoff::Backoff;
 use crate::mcp::client::Caller;
 use crate::mcp::link::{Purpose, Subscription};
-use crate::mcp::pulse::Pulse;
+use crate::mcp::progress::ProgressTracker;
 use crate::mcp::wire::{Id, Message, SUBSCRIPTION_ID, code};
+use crate::mcp::wrapper::Wrapper;
 
 pub(super) async fn listen(wrapper: &Wrapper, request: &Message, caller: Caller) {
     let listening = wrapper.client.left.run_until_cancelled(keep_open(wrapper, request, &caller.id));
@@ -31,7 +31,7 @@ async fn keep_open(wrapper: &Wrapper, request: &Message, id: &Id) -> Message {
         let start = Instant::now();
         let listening = async {
             let link = wrapper.server.link(&purpose).await?;
-            link.request(request.clone(), Pulse::of(request), purpose.clone()).await.answer().await
+            link.request(request.clone(), ProgressTracker::of(request), purpose.clone()).await.answer().await
         };
         match listening.await {
             Ok(last) => return last,

@@ -17,11 +17,11 @@ use undaunted::dialect::classify_json_rpc;
 use undaunted::failure::Circumstance;
 use undaunted::{Attempt, Delivery, Effect, Failure, Kind, Plan, Policy, Settings, Target};
 
-use super::Wrapper;
 use super::client::Caller;
 use super::fault::Fault;
 use super::link::{Exchange, Purpose};
 use super::wire::{Message, Role};
+use super::wrapper::Wrapper;
 use clock::Clock;
 
 /// The first request of a connection, which waits for the server to start.
@@ -119,7 +119,7 @@ impl Call<'_> {
             if request.method() == "tools/call" && request.get::<String>(&["name"]).is_some_and(|name| name != tool) {
                 request = request.with(&["name"], &serde_json::json!(tool).to_string());
             }
-            Ok(link.request(request, self.clock.pulse(), purpose).await)
+            Ok(link.request(request, self.clock.progress(), purpose).await)
         };
         self.clock.within_call(sending).await.unwrap_or_else(|| {
             let failure = Failure::new(Kind::Timeout).with_reason("the server was not answering, so nothing was sent");
@@ -145,7 +145,7 @@ impl Call<'_> {
 
 /// Tells a response that is the server's answer, good or bad, from one that reports a failure to give it.
 fn judge(response: Message) -> Result<Message, Fault> {
-    if !reply::is_error(&response) {
+    if !response.is_error() {
         return Ok(response);
     }
     // A code of the server's own invention is an answer, unless something in the error says otherwise.

@@ -5,11 +5,7 @@ use serde_json::{Value, json};
 use super::faults::Failed;
 use crate::mcp::fault::Fault;
 use crate::mcp::link::Link;
-use crate::mcp::wire::{Message, Role, code};
-
-pub(super) fn is_error(response: &Message) -> bool {
-    response.role() == Role::Error || response.raw(&["isError"]) == Some("true")
-}
+use crate::mcp::wire::{Message, code};
 
 /// A tool's answer. The first from a new life of the server says that the old one's state is gone.
 pub(super) fn answered(answer: Message, link: &Link) -> Message {

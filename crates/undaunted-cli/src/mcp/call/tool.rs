@@ -3,9 +3,9 @@
 use undaunted::Effect;
 
 use super::{Call, Clock, listing, reply, safe, write};
-use crate::mcp::Wrapper;
 use crate::mcp::client::Caller;
 use crate::mcp::wire::Message;
+use crate::mcp::wrapper::Wrapper;
 
 pub(super) async fn call(wrapper: &Wrapper, request: &Message, name: &str, caller: Caller) {
     let (tools, policy) = (&wrapper.tools, wrapper.tools.policy(name));

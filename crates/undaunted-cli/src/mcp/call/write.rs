@@ -107,7 +107,7 @@ impl Driver<'_> {
             }
             Some(Some(Err(fault))) => Some(Err(fault)),
             waited => {
-                self.call.clock.pulse().mute();
+                self.call.clock.progress().mute();
                 self.straggler = self.clerk.late().map(|late| (exchange, late));
                 waited?;
                 self.clerk.set_deadline(Some(self.call.clock.deadline().into()));
@@ -155,7 +155,7 @@ async fn linger(call: &Call<'_>, mut exchange: Exchange, late: Late) {
 }
 
 fn receipt(answer: &Message) -> Receipt {
-    if reply::is_error(answer) { Receipt::error(answer.as_str()) } else { Receipt::new(answer.as_str()) }
+    if answer.is_error() { Receipt::error(answer.as_str()) } else { Receipt::new(answer.as_str()) }
 }
 
 /// What a repeat gets, if the fault turns out to be the write's definite answer.

@@ -3,27 +3,44 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Stderr, stderr};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::mcp::link::Link;
-use crate::mcp::wire::{self, Frame, Frames, LIMIT, Message, Packet, Role, Unreadable};
+use crate::mcp::link::{Channel, Link};
+use crate::mcp::wire::{self, Frame, Frames, Id, LIMIT, Message, Packet, Role, Unreadable};
 use crate::sync::lock;
 
 /// The queue for a server's stdin.
-pub(crate) struct Input(mpsc::Sender<Message>);
+pub(super) struct Input(mpsc::Sender<Message>);
 
 impl Input {
     pub(super) fn new() -> (Self, mpsc::Receiver<Message>) {
         let (sender, queue) = mpsc::channel(64);
         (Self(sender), queue)
     }
+}
 
-    pub(crate) async fn send(&self, message: Message) {
-        // The queue closes only when the link is ending, which fails whatever waits for an answer.
-        let _ = self.0.send(message).await;
+/// The queue closes only when the link is ending, which fails whatever waits for an answer.
+impl Channel for Input {
+    fn request<'a>(&'a self, _: &'a Arc<Link>, _: Id, request: Message) -> BoxFuture<'a, Option<AbortHandle>> {
+        self.0.send(request).map(|_| None).boxed()
+    }
+
+    fn tell<'a>(&'a self, _: &'a Arc<Link>, message: Message) -> BoxFuture<'a, ()> {
+        self.0.send(message).map(drop).boxed()
+    }
+
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn may_be_forgotten(&self) -> bool {
+        false
     }
 }
 

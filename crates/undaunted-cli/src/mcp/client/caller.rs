@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Client;
+use super::output::Client;
 use crate::mcp::wire::{Id, Message};
 use crate::sync::lock;
 

@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, future};
-use http::header::ACCEPT;
-use http::{HeaderValue, Method, StatusCode};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderValue, Method, Response, StatusCode};
 use http_body_util::BodyExt;
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::{sleep, timeout};
 
-use super::Session;
-use super::post::is_event_stream;
+use super::session::Session;
 use crate::http_client::Body;
 use crate::mcp::backoff::Backoff;
 use crate::mcp::fault::Fault;
@@ -122,6 +121,11 @@ impl Events {
         }
         Ok(())
     }
+}
+
+pub(super) fn is_event_stream(response: &Response<Body>) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/event-stream"))
 }
 
 /// Keeps open the stream on which a session's server speaks unasked, if it offers one.

@@ -3,22 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use http::header::CONTENT_TYPE;
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use tokio::time::timeout;
 use undaunted::dialect::classify_http;
-use undaunted::failure::Circumstance;
-use undaunted::{Action, Delivery, Failure, Kind};
+use undaunted::{Failure, Kind};
 
-use super::Session;
-use super::events::Events;
+use super::events::{Events, is_event_stream};
+use super::expiry::{self, Refusal};
+use super::session::Session;
 use crate::http_client::{Body, HttpError};
 use crate::mcp::fault::Fault;
 use crate::mcp::link::Link;
 use crate::mcp::wire::{self, Id, LIMIT, Message, Packet, Role};
-
-const METHOD_NOT_FOUND: i64 = -32601;
 
 /// How much of a response that is not JSON-RPC is quoted to the client, in characters.
 const QUOTED: usize = 500;
@@ -28,14 +25,27 @@ pub(super) async fn exchange(session: &Session, link: &Arc<Link>, id: &Id, reque
     let opens = request.method() == "initialize";
     let stateless = request.revision().is_some();
     let in_session = !opens && !stateless && session.has_id();
-    let response = accepted(session, link, session.post(link, request).await?, in_session).await?;
+    let method = in_session.then(|| request.method().to_owned());
+    let response = accepted(session, link, session.post(link, request).await?, method.as_deref()).await?;
+    let status = response.status();
     let receive = async |message: Message| {
         if opens && message.role() == Role::Result {
             session.agree(&message);
         }
         // This response belongs to this request, whether or not the server has said so.
-        let unnamed = message.role() == Role::Error && message.id().is_none();
-        link.receive(if unnamed { message.with_id(id) } else { message }).await;
+        let message =
+            if message.role() == Role::Error && message.id().is_none() { message.with_id(id) } else { message };
+        match method.as_deref().filter(|_| message.is_response()) {
+            Some(method) if message.is_error() => {
+                let refusal = Refusal { method, status, body: message.as_str(), error: Some(&message) };
+                if let Some(expired) = refusal.ends_session(session, link).await {
+                    return link.settle(id, Err(Fault { answer: Some(message.into()), ..expired }));
+                }
+            }
+            Some(method) => expiry::note_answer(session, method, status),
+            None => {}
+        }
+        link.receive(message).await;
     };
     if is_event_stream(&response) {
         let mut events = Events::new(response.into_body());
@@ -55,7 +65,6 @@ pub(super) async fn exchange(session: &Session, link: &Arc<Link>, id: &Id, reque
         events.finish().await;
         return Ok(());
     }
-    let status = response.status();
     if status == StatusCode::ACCEPTED && in_session {
         // Some servers answer on the session's standing stream instead.
         return Ok(());
@@ -73,23 +82,18 @@ pub(super) async fn exchange(session: &Session, link: &Arc<Link>, id: &Id, reque
 }
 
 /// Sends a notification or a response.
-pub(super) async fn deliver(session: &Session, link: &Link, message: Message) -> Result<(), Fault> {
+pub(super) async fn deliver(session: &Session, link: &Arc<Link>, message: Message) -> Result<(), Fault> {
     // A 400 for one of these is too weak a reason to give up a session; the next request will tell.
-    let sending = async { accepted(session, link, session.post(link, message).await?, false).await.map(drop) };
+    let sending = async { accepted(session, link, session.post(link, message).await?, None).await.map(drop) };
     timeout(Duration::from_secs(30), sending).await.unwrap_or_else(|_| Err(Failure::new(Kind::Timeout).into()))
 }
 
-pub(super) fn is_event_stream(response: &Response<Body>) -> bool {
-    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/event-stream"))
-}
-
-/// The response, if its status is one of success.
+/// The response, if its status is one of success. `method` is that of a request made in a session.
 async fn accepted(
     session: &Session,
-    link: &Link,
+    link: &Arc<Link>,
     response: Response<Body>,
-    in_session: bool,
+    method: Option<&str>,
 ) -> Result<Response<Body>, Fault> {
     if response.status().is_success() {
         return Ok(response);
@@ -100,24 +104,14 @@ async fn accepted(
     let failure = classify_http(head.status.as_u16(), &head.headers, body.as_bytes(), SystemTime::now());
     let failure = failure.unwrap_or_else(|| Failure::new(Kind::Other).with_reason(format!("HTTP {}", head.status)));
     let detail = format!("HTTP {}. {}", head.status, quote(session, &body));
-    let answer = Message::parse(body).ok().filter(|message| message.role() == Role::Error);
-    if in_session && has_expired(head.status, answer.as_ref()) {
-        link.retire();
-        let expired = Failure::new(Kind::NotFound).with_circumstance(Circumstance::SessionExpired);
-        let expired = expired.with_action(Action::Retry).with_delivery(Delivery::Refused);
-        return Err(Fault::from(expired.with_reason("the session has expired")).with_detail(detail));
+    let answer = Message::parse(body.clone()).ok().filter(|message| message.role() == Role::Error);
+    if let Some(method) = method
+        && let refusal = (Refusal { method, status: head.status, body: &body, error: answer.as_ref() })
+        && let Some(expired) = refusal.ends_session(session, link).await
+    {
+        return Err(expired.with_detail(detail));
     }
     Err(Fault { failure, answer: answer.map(Box::new), detail })
-}
-
-/// The specification says 404. Servers built on the TypeScript SDK's examples say 400, and why.
-fn has_expired(status: StatusCode, error: Option<&Message>) -> bool {
-    let words = error.and_then(|error| error.get::<String>(&["message"])).unwrap_or_default().to_lowercase();
-    match status {
-        StatusCode::NOT_FOUND => error.and_then(Message::error_code) != Some(METHOD_NOT_FOUND),
-        StatusCode::BAD_REQUEST => words.contains("valid session") || words.contains("server not initialized"),
-        _ => false,
-    }
 }
 
 async fn read(body: Body) -> Result<Vec<u8>, Fault> {

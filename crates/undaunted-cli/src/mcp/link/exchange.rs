@@ -1,15 +1,16 @@
 //! One request on a link, from its sending to its answer or its cancellation.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use undaunted::Delivery;
 
-use super::{Link, Pending, Transport};
+use super::purpose::Purpose;
+use super::state::{Link, Pending};
 use crate::mcp::fault::Fault;
-use crate::mcp::pulse::Pulse;
+use crate::mcp::progress::ProgressTracker;
 use crate::mcp::wire::{Id, Message};
 use crate::sync::lock;
 
@@ -17,22 +18,6 @@ use crate::sync::lock;
 static NEXT_ID: AtomicU64 = AtomicU64::new(1_000_001);
 
 const REMEMBERED_TOKENS: usize = 256;
-
-#[derive(Clone)]
-pub(crate) enum Purpose {
-    /// Harmless to cut short.
-    Read,
-    /// The server must not be replaced while this may still finish.
-    Write,
-    Listen(Arc<Subscription>),
-}
-
-/// A client's `subscriptions/listen`, which outlives any one link.
-pub(crate) struct Subscription {
-    /// The client's id for it.
-    pub(crate) id: Id,
-    pub(crate) acknowledged: AtomicBool,
-}
 
 /// Dropping it before the answer cancels the request.
 pub(crate) struct Exchange {
@@ -49,11 +34,16 @@ pub(crate) struct Exchange {
 }
 
 impl Link {
-    pub(crate) async fn request(self: &Arc<Self>, request: Message, pulse: Arc<Pulse>, purpose: Purpose) -> Exchange {
+    pub(crate) async fn request(
+        self: &Arc<Self>,
+        request: Message,
+        progress: Arc<ProgressTracker>,
+        purpose: Purpose,
+    ) -> Exchange {
         let id = Id::from(NEXT_ID.fetch_add(1, Ordering::Relaxed));
         let (sender, reply) = oneshot::channel();
         let method = request.method();
-        let closing_cancels = matches!(self.transport, Transport::Http(_)) && request.revision().is_some();
+        let closing_cancels = self.channel.is_remote() && request.revision().is_some();
         let mut exchange = Exchange {
             link: self.clone(),
             id: id.clone(),
@@ -61,9 +51,9 @@ impl Link {
             stream: None,
             cancel_by_notice: method != "initialize" && !closing_cancels,
             is_tool_call: method == "tools/call",
-            under_doubt: self.is_doubted(),
+            under_doubt: self.health.borrow().probe.is_some(),
         };
-        pulse.begin_attempt();
+        progress.begin_attempt();
         {
             let mut state = lock(&self.state);
             if let Some(fault) = &state.ended {
@@ -72,22 +62,20 @@ impl Link {
             }
             state.history.probed |= method == "server/discover";
             state.history.started |= !matches!(method, "initialize" | "server/discover");
-            state.abandoned.retain(|token| Some(token) != pulse.token());
-            state.pending.insert(id.clone(), Pending { reply: sender, pulse, purpose, sent: false });
+            state.abandoned.retain(|token| Some(token) != progress.token());
+            let told_before = state.unnamed.told();
+            state.pending.insert(id.clone(), Pending { reply: sender, progress, purpose, sent: false, told_before });
         }
         let request = request.with_id(&id);
-        match &self.transport {
-            Transport::Child(input) => input.send(request).await,
-            Transport::Http(session) => exchange.stream = Some(session.request(self.clone(), id, request)),
-        }
+        exchange.stream = self.channel.request(self, id, request).await;
         exchange
     }
 
     /// Sends a harmless request of our own, and waits for its answer.
     pub(crate) async fn ask(self: &Arc<Self>, request: Message) -> Result<Message, Fault> {
-        let pulse = Pulse::of(&request);
-        pulse.mute();
-        self.request(request, pulse, Purpose::Read).await.answer().await
+        let progress = ProgressTracker::of(&request);
+        progress.mute();
+        self.request(request, progress, Purpose::Read).await.answer().await
     }
 }
 
@@ -108,7 +96,8 @@ impl Drop for Exchange {
     fn drop(&mut self) {
         let mut state = lock(&self.link.state);
         let Some(pending) = state.pending.remove(&self.id) else { return };
-        state.abandoned.extend(pending.pulse.token().cloned());
+        state.unnamed.abandon(&self.id);
+        state.abandoned.extend(pending.progress.token().cloned());
         if state.abandoned.len() > REMEMBERED_TOKENS {
             state.abandoned.pop_front();
         }

@@ -6,27 +6,20 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Exchange, Link, Purpose, Transport};
-use crate::mcp::pulse::Pulse;
+use super::exchange::Exchange;
+use super::purpose::Purpose;
+use super::state::{Health, Link};
 use crate::mcp::wire::Message;
 use crate::sync::lock;
 
 /// How long a server may leave a probe, and everything else, unanswered.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub(super) struct Health {
-    /// What to ask a server that has answered nothing since a request timed out.
-    probe: Option<Message>,
-    /// A request sent since then has timed out too.
-    twice: bool,
-}
-
 impl Exchange {
     /// Notes that `request` timed out, which may be the whole server's fault.
     pub(crate) fn raise_doubt(&self, request: &Message) {
         // A remote server is not ours to replace, and a new session would only lose its state.
-        if let Transport::Child(_) = self.link().transport {
+        if !self.link().channel.is_remote() {
             let method = if request.revision().is_some() { "server/discover" } else { "ping" };
             self.link().health.send_modify(|health| {
                 health.twice |= self.under_doubt && health.probe.is_some();
@@ -37,10 +30,6 @@ impl Exchange {
 }
 
 impl Link {
-    pub(super) fn is_doubted(&self) -> bool {
-        self.health.borrow().probe.is_some()
-    }
-
     pub(super) fn clear_doubt(&self) {
         self.health.send_if_modified(|health| std::mem::take(health).probe.is_some());
     }
@@ -51,11 +40,11 @@ impl Link {
     /// once more, and then keeps its remaining retries for the server's replacement.
     pub(crate) async fn admits(self: &Arc<Self>, purpose: &Purpose) -> bool {
         // If the session is gone, a ping finds that out and retires the link, at no cost in attempts.
-        if matches!(&self.transport, Transport::Http(session) if session.may_be_forgotten()) && !self.is_retired() {
+        if self.channel.may_be_forgotten() && !self.is_retired() {
             let _ = timeout(PATIENCE, Box::pin(self.ask(Message::request("ping", json!({}))))).await;
         }
         let held = match purpose {
-            Purpose::Write => self.is_doubted(),
+            Purpose::Write => self.health.borrow().probe.is_some(),
             _ => self.health.borrow().twice && !self.must_be_left_alone(),
         };
         if held {
@@ -71,9 +60,7 @@ impl Link {
             let Some(probe) = self.health.borrow().probe.clone() else { continue };
             let link = self.clone();
             // On its own task, since a hung server may not even take it, and it should not be cancelled.
-            let probing =
-                async move { link.request(probe.clone(), Pulse::of(&probe), Purpose::Read).await.answer().await };
-            tokio::spawn(timeout(PATIENCE * 12, probing));
+            tokio::spawn(timeout(PATIENCE * 12, async move { link.ask(probe).await }));
             while timeout(PATIENCE, self.health_becomes(|health| health.probe.is_none())).await.is_err() {
                 if !self.must_be_left_alone() {
                     return;
@@ -93,6 +80,6 @@ impl Link {
             || state
                 .pending
                 .values()
-                .any(|pending| matches!(pending.purpose, Purpose::Write) || pending.pulse.is_paused())
+                .any(|pending| matches!(pending.purpose, Purpose::Write) || pending.progress.is_paused())
     }
 }

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{Link, Purpose};
+use undaunted::{Delivery, Failure, Kind};
+
+use super::purpose::Purpose;
+use super::state::Link;
+use super::unnamed::Match;
 use crate::mcp::fault::Fault;
-use crate::mcp::wire::{Id, Message, Role, SUBSCRIPTION_ID, code, too_large};
+use crate::mcp::wire::{Id, Message, Role, SUBSCRIPTION_ID, too_large};
 use crate::sync::lock;
 
 impl Link {
@@ -13,7 +17,7 @@ impl Link {
         lock(&self.state).tasks.hear(&message);
         let onward = match (message.role(), message.method()) {
             (Role::Result | Role::Error, _) => return self.handle_response(message),
-            (Role::Request, _) => self.handle_question(message),
+            (Role::Request, _) => self.open_question(message),
             (_, "notifications/progress") => self.handle_progress(message),
             (_, "notifications/cancelled") => self.handle_cancellation(message),
             _ => self.handle_notification(message),
@@ -33,38 +37,44 @@ impl Link {
         }
     }
 
-    /// Answers one of the server's requests with an error.
-    pub(crate) fn refuse(self: &Arc<Self>, id: &Id, why: &str) {
-        let (link, refusal) = (self.clone(), Message::error(code::PAST_LIMIT, why).with_id(id));
-        tokio::spawn(async move { link.tell(refusal).await });
-    }
-
     /// A response that nobody waits for is late, and is dropped.
     fn handle_response(&self, response: Message) {
         self.clear_doubt();
-        lock(&self.state).history.started = true;
-        match response.id() {
-            Some(id) => self.settle(&id, Ok(response)),
-            None => tracing::warn!(code = response.error_code(), "the server sent an error that names no request"),
-        }
-    }
-
-    /// A request does not say which call it serves, so it stops the clock of each that is in flight.
-    fn handle_question(self: &Arc<Self>, request: Message) -> Option<Message> {
-        let pauses = match request.method() {
-            "ping" => Vec::new(),
-            _ => lock(&self.state).pending.values().map(|pending| pending.pulse.pause()).collect(),
+        let state = &mut *lock(&self.state);
+        state.history.started = true;
+        let matches = match response.id() {
+            Some(id) => {
+                let Some(pending) = state.pending.remove(&id) else { return };
+                let _ = pending.reply.send(Ok(response));
+                state.unnamed.handle_answer(&id, pending.told_before)
+            }
+            // Over HTTP, a request's own response is given its id before it gets here.
+            None if response.role() == Role::Error && !self.channel.is_remote() => {
+                tracing::warn!(code = response.error_code(), "the server sent an error that names no request");
+                let in_flight = state.pending.iter().filter(|(_, it)| it.sent && !it.purpose.is_listen());
+                state.unnamed.handle_error(response, in_flight.map(|(id, _)| id.clone()))
+            }
+            None => return tracing::warn!("the server sent a response that names no request"),
         };
-        self.client.questions.open(self, request, pauses)
+        for Match { id, error, is_certain } in matches {
+            let Some(pending) = state.pending.remove(&id) else { continue };
+            let error = error.with_id(&id);
+            let _ = pending.reply.send(if is_certain || !matches!(pending.purpose, Purpose::Write) {
+                Ok(error)
+            } else {
+                let failure = Failure::new(Kind::Other).with_reason("the server sent an error that names no request");
+                Err(Fault { answer: Some(error.into()), ..failure.into() }.with_delivery(Delivery::Unknown))
+            });
+        }
     }
 
     fn handle_progress(&self, notice: Message) -> Option<Message> {
         let Some(token) = notice.raw(&["progressToken"]).map(Id::new) else { return Some(notice) };
         let state = lock(&self.state);
-        match state.pending.values().find(|pending| pending.pulse.token() == Some(&token)) {
+        match state.pending.values().find(|pending| pending.progress.token() == Some(&token)) {
             Some(pending) => {
                 self.clear_doubt();
-                pending.pulse.handle_progress(notice)
+                pending.progress.handle_progress(notice)
             }
             // A task goes on reporting under the token of the request that made it.
             None => (!state.abandoned.contains(&token)).then_some(notice),
@@ -74,10 +84,10 @@ impl Link {
     /// The server cancels a question of its own, or ends a subscription.
     fn handle_cancellation(&self, notice: Message) -> Option<Message> {
         let id = Id::new(notice.raw(&["requestId"])?);
-        if let Some(known_as) = self.client.questions.withdraw(self, &id) {
+        if let Some(known_as) = self.withdraw_question(&id) {
             return Some(notice.with(&["requestId"], known_as.as_json()));
         }
-        let is_listen = matches!(lock(&self.state).pending.get(&id)?.purpose, Purpose::Listen(_));
+        let is_listen = lock(&self.state).pending.get(&id)?.purpose.is_listen();
         if is_listen {
             self.settle(&id, Ok(notice));
         }

@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::Link;
 use crate::mcp::wire::Message;
-use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Tasks(HashMap<String, Task>);
@@ -38,15 +36,11 @@ impl Tasks {
             None => {}
         }
     }
-}
 
-impl Link {
-    /// Takes note of a write's answer, in case that is a task's handle.
-    pub(crate) fn watch_task(&self, answer: &Message, grace: Duration) {
+    pub(super) fn watch(&mut self, answer: &Message, grace: Duration) {
         if let Some((id, false)) = read(answer) {
-            let Tasks(tasks) = &mut lock(&self.state).tasks;
-            tasks.retain(|_, task| task.may_finish());
-            tasks.insert(id, Task { heard_of: Instant::now(), grace });
+            self.0.retain(|_, task| task.may_finish());
+            self.0.insert(id, Task { heard_of: Instant::now(), grace });
         }
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct Replay {
     discover: Option<Message>,
     log_level: Option<Message>,
     subscriptions: BTreeMap<String, Message>,
+    /// An earlier life asked for the client's roots, so the next will too.
+    pub(super) needs_roots: bool,
 }
 
 impl Replay {
@@ -52,6 +54,9 @@ impl Replay {
         }
         if let Some(initialized) = self.initialized {
             link.tell(initialized).await;
+            if self.needs_roots {
+                link.wait_for_roots().await;
+            }
         }
         // A resource may be gone for good, which is no reason to leave the tools down.
         let settings = self.log_level.into_iter().chain(self.subscriptions.into_values()).map(async |request| {

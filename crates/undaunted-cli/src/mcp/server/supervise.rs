@@ -1,19 +1,19 @@
 //! Starts the server, and starts it again whenever it ends.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use undaunted::Delivery;
 use undaunted::policy::Span;
+use undaunted::{Action, Delivery};
 
-use super::{Server, Status, Upstream};
+use super::handle::{Server, Status, Upstream};
+use super::life::Life;
 use crate::mcp::backoff::Backoff;
 use crate::mcp::child::Process;
 use crate::mcp::fault::Fault;
 use crate::mcp::http::Session;
-use crate::mcp::link::{Link, Transport};
+use crate::mcp::link::{Channel, Link};
 use crate::mcp::wire::Message;
 use crate::sync::lock;
 
@@ -29,11 +29,6 @@ pub(crate) struct Shutdown {
     pub(crate) begun: CancellationToken,
     /// Cancelled when we have been told to stop ourselves, and may soon be killed.
     pub(crate) hurry: CancellationToken,
-}
-
-enum Life {
-    Process(Box<Process>),
-    Session(Arc<Link>, Session),
 }
 
 impl Server {
@@ -57,7 +52,7 @@ impl Server {
                         link.owe_notice();
                     }
                     let Some(fault) = shutdown.begun.run_until_cancelled(self.live(&mut life)).await else {
-                        let fault = life.shut_down(shutdown).await;
+                        let fault = life.shut_down(&shutdown.hurry).await;
                         return fault.filter(|_| !has_started && !link.history().started).map_or(Ok(()), Err);
                     };
                     let history = link.history();
@@ -83,12 +78,12 @@ impl Server {
     }
 
     fn begin(&self, number: u64) -> Result<Life, Fault> {
-        let link = |transport| Link::new(number, transport, self.client.clone(), self.catalogue.clone());
+        let link = |channel: Box<dyn Channel>| Link::new(number, channel, self.client.clone(), self.catalogue.clone());
         Ok(match &self.upstream {
             Upstream::Command(words) => Life::Process(Box::new(Process::start(words, link)?)),
             Upstream::Url(endpoint) => {
                 let session = Session::new(endpoint.clone());
-                Life::Session(link(Transport::Http(session.clone())), session)
+                Life::Session(link(Box::new(session.clone())), session)
             }
         })
     }
@@ -96,6 +91,7 @@ impl Server {
     /// Brings a life into service, and returns why it ended.
     async fn live(&self, life: &mut Life) -> Fault {
         let (link, replay) = (life.link().clone(), lock(&self.replay).clone());
+        *lock(&self.latest) = Some(link.clone());
         let mut ended = std::pin::pin!(life.ended());
         let replayed = tokio::select! {
             biased;
@@ -124,7 +120,8 @@ impl Server {
     async fn bury(&self, life: Life, fault: &Fault) {
         let link = life.link().clone();
         link.retire();
-        let questions = self.client.questions.withdraw_all(&link);
+        let questions = link.withdraw_questions();
+        lock(&self.replay).needs_roots |= link.has_asked_for_roots();
         // Each request of an expired session has a response of its own coming, which knows more than we do.
         if let Life::Process(process) = life {
             link.end(fault);
@@ -140,50 +137,13 @@ impl Server {
 
     async fn rest(&self, backoff: &mut Backoff, began: Instant, fault: &Fault) {
         let delay = backoff.after(began.elapsed());
-        let eager = backoff.failures() <= EAGER_RESTARTS;
+        let is_refused = self.is_remote() && fault.failure.action != Action::Retry;
+        let eager = backoff.failures() <= EAGER_RESTARTS && !is_refused;
         let when = if eager { format!("in {}", Span::rounded(delay)) } else { "when a call needs it".to_owned() };
         tracing::warn!("{}; starting again {when}", fault.failure.reason);
         sleep(delay).await;
         if !eager {
             self.wanted.notified().await;
         }
-    }
-}
-
-impl Life {
-    fn link(&self) -> &Arc<Link> {
-        match self {
-            Self::Process(process) => &process.link,
-            Self::Session(link, _) => link,
-        }
-    }
-
-    async fn ended(&mut self) -> Fault {
-        match self {
-            Self::Process(process) => process.ended().await,
-            Self::Session(link, _) => {
-                link.retired().await;
-                Fault::broken("the session has expired")
-            }
-        }
-    }
-
-    /// Returns the fault if the server left with an error.
-    async fn shut_down(self, shutdown: &Shutdown) -> Option<Fault> {
-        let link = self.link().clone();
-        link.retire();
-        let fault = match self {
-            Self::Process(mut process) => {
-                let fault = process.ask_to_leave(&shutdown.hurry).await;
-                process.stop().await;
-                fault
-            }
-            Self::Session(_, session) => {
-                session.close().await;
-                None
-            }
-        };
-        link.end(&Fault::broken("the wrapper was shut down"));
-        fault
     }
 }

@@ -4,18 +4,10 @@ use std::io;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use super::Message;
+use super::message::{Message, text};
 use super::outline::Outline;
 
-/// The largest message that passes, in bytes.
-pub(crate) const LIMIT: usize = 64 << 20;
-
 const CHUNK: usize = 64 << 10;
-
-/// Says that `what` is past [`LIMIT`].
-pub(crate) fn too_large(what: &str) -> String {
-    format!("{what} is larger than the limit of {} MiB", LIMIT >> 20)
-}
 
 #[derive(Debug)]
 pub(crate) enum Frame {
@@ -45,7 +37,7 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         let length = content.strip_suffix(b"\r").unwrap_or(content).len();
         if length <= self.limit {
             line.truncate(length);
-            return Ok(Some(Frame::Line(super::text(line))));
+            return Ok(Some(Frame::Line(text(line))));
         }
         let mut outline = Outline::default();
         loop {

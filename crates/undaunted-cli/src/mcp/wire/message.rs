@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Id;
+use super::id::Id;
 use crate::place::place;
 
 const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
@@ -124,6 +124,11 @@ impl Message {
         self.get(&["code"]).filter(|_| self.role == Role::Error)
     }
 
+    /// Whether it is a JSON-RPC error, or a tool's result that reports one.
+    pub(crate) fn is_error(&self) -> bool {
+        self.role == Role::Error || self.raw(&["isError"]) == Some("true")
+    }
+
     /// The revision that a request names. Only those from 2026-07-28 on, which have no handshake, do.
     pub(crate) fn revision(&self) -> Option<String> {
         self.get(&["_meta", META_VERSION])
@@ -209,6 +214,11 @@ impl Message {
         self.text.push('\n');
         self.text
     }
+}
+
+/// Bytes as text, the way that clients and servers themselves read a line.
+pub(crate) fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn members(json: &str) -> Option<BTreeMap<String, &RawValue>> {

@@ -2,15 +2,17 @@
 
 mod framing;
 mod id;
+mod limits;
 mod message;
 mod outline;
 mod packet;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use framing::{Frame, Frames, LIMIT, too_large};
+pub(crate) use framing::{Frame, Frames};
 pub(crate) use id::Id;
-pub(crate) use message::{Message, Role, Unreadable};
+pub(crate) use limits::{LIMIT, MAX_IN_FLIGHT, too_large};
+pub(crate) use message::{Message, Role, Unreadable, text};
 pub(crate) use packet::Packet;
 
 /// The codes of the errors that we make up ourselves, outside the range that JSON-RPC reserves.
@@ -19,11 +21,6 @@ pub(crate) mod code {
     pub(crate) const NO_ANSWER: i64 = -31001;
     /// The message is past one of our limits.
     pub(crate) const PAST_LIMIT: i64 = -31002;
-}
-
-/// Bytes as text, the way that clients and servers themselves read a line.
-pub(crate) fn text(bytes: Vec<u8>) -> String {
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Where a message names the `subscriptions/listen` request that it belongs to.

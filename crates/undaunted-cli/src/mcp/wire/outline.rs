@@ -1,6 +1,6 @@
 //! Finds the id of a message too large to hold. It may come last: the TypeScript SDK puts it there.
 
-use super::Message;
+use super::message::{Message, text};
 
 /// More than any top level needs, once its objects and arrays are emptied.
 const ROOM: usize = 16 << 10;
@@ -33,6 +33,6 @@ impl Outline {
     }
 
     pub(super) fn finish(self) -> Option<Message> {
-        Message::parse(super::text(self.kept)).ok()
+        Message::parse(text(self.kept)).ok()
     }
 }

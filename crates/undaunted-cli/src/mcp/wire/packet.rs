@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{Message, Unreadable};
+use super::message::{Message, Unreadable};
 
 pub(crate) enum Packet {
     One(Message),

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::VERSION;
-use crate::mcp::catalogue::Catalogue;
-use crate::mcp::wire::Message;
+use super::wire::Message;
+
+pub(super) const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 /// An argument that a tool's schema asks to have in a header.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,7 +40,8 @@ impl Mirror {
     }
 }
 
-pub(super) fn headers(request: &Message, revision: &str, catalogue: &Catalogue) -> HeaderMap {
+/// `mirrors_of` gives what the schema of the named tool asks for.
+pub(super) fn headers(request: &Message, revision: &str, mirrors_of: impl FnOnce(&str) -> Vec<Mirror>) -> HeaderMap {
     let mut headers = HeaderMap::new();
     headers.insert(VERSION, encode(revision));
     headers.insert("mcp-method", encode(request.method()));
@@ -53,7 +54,7 @@ pub(super) fn headers(request: &Message, revision: &str, catalogue: &Catalogue) 
     let Some(name) = request.get::<String>(&[field]) else { return headers };
     headers.insert("mcp-name", encode(&name));
     if request.method() == "tools/call" {
-        for mirror in catalogue.mirrors(&name) {
+        for mirror in mirrors_of(&name) {
             headers.extend(mirror.value_in(request).map(|value| (mirror.header, value)));
         }
     }

@@ -8,7 +8,7 @@ use super::wire::{Id, Message};
 use crate::sync::lock;
 
 #[derive(Debug)]
-pub(super) struct Pulse {
+pub(super) struct ProgressTracker {
     token: Option<Id>,
     state: Mutex<State>,
 }
@@ -25,7 +25,7 @@ struct State {
     muted: bool,
 }
 
-impl Pulse {
+impl ProgressTracker {
     pub(super) fn of(request: &Message) -> Arc<Self> {
         let state = State { last: Instant::now(), open_questions: 0, told: None, base: None, muted: false };
         Arc::new(Self { token: request.raw(&["_meta", "progressToken"]).map(Id::new), state: Mutex::new(state) })
@@ -83,7 +83,7 @@ impl Pulse {
 }
 
 /// Stops a call's clock until it is dropped.
-pub(super) struct Pause(Arc<Pulse>);
+pub(super) struct Pause(Arc<ProgressTracker>);
 
 impl Drop for Pause {
     fn drop(&mut self) {
