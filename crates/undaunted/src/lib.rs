@@ -16,12 +16,14 @@
 //! | choose how hard to try | [`Policy`] |
 //! | make a write happen at most once | [`Executor::write`], [`ledger`], [`store`] |
 //! | read a provider's response, or compact a history | [`dialect`] |
+//! | run calls over a transport of your own | [`driver`] |
 //! | drive the engine from a runtime of your own | [`recovery`] |
 //!
 //! The features `reqwest` and `tower` add the module `http`, `toolbox` adds typed tools and run limits,
 //! and `sqlite` (a default) and `redis` add those stores.
 
 pub mod dialect;
+pub mod driver;
 pub mod executor;
 pub mod failure;
 pub mod gate;

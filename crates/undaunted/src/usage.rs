@@ -29,6 +29,13 @@ impl Usage {
         Self { cached_input_tokens, ..self }
     }
 
+    /// What it adds to an earlier count of the same attempt.
+    pub(crate) const fn beyond(self, earlier: Self) -> Self {
+        let input = self.input_tokens.saturating_sub(earlier.input_tokens);
+        let cached = self.cached_input_tokens.saturating_sub(earlier.cached_input_tokens);
+        Self::new(input, self.output_tokens.saturating_sub(earlier.output_tokens)).with_cached(cached)
+    }
+
     /// Input and output together.
     pub const fn total(self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)

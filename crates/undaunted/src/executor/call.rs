@@ -2,12 +2,17 @@
 
 use std::fmt;
 use std::future::{Future, ready};
+use std::time::Instant;
 
-use super::clock::{Parking, Tokio};
-use super::hooks::Hooks;
-use super::{Decision, Error, Executor};
-use crate::failure::Failure;
-use crate::recovery::{Attempt, Report, Retry};
+use futures_util::future::BoxFuture;
+
+use super::as_error::AsError;
+use super::error::Error;
+use super::hooks::{Decision, Hooks};
+use super::operation::Executor;
+use crate::driver::Ended;
+use crate::failure::{Circumstance, Failure};
+use crate::recovery::{Recovery, Report, Retry};
 use crate::usage::Usage;
 
 /// A call being set up: add hooks, then run it.
@@ -19,6 +24,18 @@ pub struct Call<'a, T, E, R = ()> {
     pub(super) executor: &'a Executor,
     pub(super) classifier: fn(&E) -> Failure,
     pub(super) hooks: Option<Box<Hooks<'a, T, E, R>>>,
+}
+
+impl Executor {
+    /// Sets up a call whose errors are classified by [`Failure::from_error`].
+    pub fn call<T, E: AsError<Shape>, R, Shape>(&self) -> Call<'_, T, E, R> {
+        self.call_with(|error: &E| Failure::from_error(error.as_error()))
+    }
+
+    /// Sets up a call with a classifier of your own, for errors of any type.
+    pub fn call_with<T, E, R>(&self, classifier: fn(&E) -> Failure) -> Call<'_, T, E, R> {
+        Call { executor: self, classifier, hooks: None }
+    }
 }
 
 impl<'a, T, E, R> Call<'a, T, E, R> {
@@ -74,44 +91,62 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
     {
         self.hook(|hooks| hooks.on_failure = Some(Box::new(move |error| Box::pin(decide(error)))))
     }
-
-    /// As [`run`](Self::run), for an operation on a request that [`repair`](Self::repair) may change.
-    pub fn run_with<F>(
-        self,
-        request: R,
-        operation: impl FnMut(Attempt, &R) -> F,
-    ) -> impl Future<Output = Result<T, Error<E>>>
-    where
-        F: Future<Output = Result<T, E>>,
-    {
-        self.drive(&Tokio, request, operation)
-    }
-
-    /// As [`run_blocking`](Self::run_blocking), on a request that [`repair`](Self::repair) may change.
-    pub fn run_blocking_with(
-        self,
-        request: R,
-        mut operation: impl FnMut(Attempt, &R) -> Result<T, E>,
-    ) -> Result<T, Error<E>> {
-        let clock = Parking::default();
-        clock.block_on(self.drive(&clock, request, |attempt, request| ready(operation(attempt, request))))
-    }
 }
 
-impl<T, E> Call<'_, T, E> {
-    /// Runs the operation until it succeeds or the policy gives up. An attempt that times out is
-    /// dropped, and dropping this future cancels the call. It needs a Tokio runtime with timers.
-    pub fn run<F>(self, mut operation: impl FnMut(Attempt) -> F) -> impl Future<Output = Result<T, Error<E>>>
-    where
-        F: Future<Output = Result<T, E>>,
-    {
-        self.run_with((), move |attempt, ()| operation(attempt))
+/// What a running call asks of its hooks.
+impl<'a, T, E, R> Call<'a, T, E, R> {
+    pub(super) fn begin(&self, now: Instant) -> Recovery {
+        let recovery = Recovery::new(self.executor.plan.clone(), now);
+        if self.hooks.as_ref().is_some_and(|hooks| hooks.repair.is_some()) { recovery.with_repair() } else { recovery }
     }
 
-    /// Runs the operation on this thread, with no runtime. A blocking function cannot be stopped
-    /// from outside, so pass [`Attempt::timeout`] on to whatever it waits for.
-    pub fn run_blocking(self, mut operation: impl FnMut(Attempt) -> Result<T, E>) -> Result<T, Error<E>> {
-        self.run_blocking_with((), |attempt, ()| operation(attempt))
+    pub(super) fn read(&mut self, result: Result<T, E>) -> Ended<Result<T, E>> {
+        match &result {
+            Ok(value) => {
+                let usage = self.hooks.as_mut().and_then(|hooks| hooks.usage.as_mut()?(value));
+                Ended::success(result).with_usage(usage)
+            }
+            Err(cause) => Ended::failure(self.classify(cause), Some(result)),
+        }
+    }
+
+    pub(super) fn classify(&mut self, cause: &E) -> Failure {
+        let mut failure = match &mut self.hooks {
+            Some(hooks) => hooks.classify(cause, self.classifier),
+            None => (self.classifier)(cause),
+        };
+        // The operation returned an error, so there is no answer to hand over, whatever it says.
+        failure.circumstance.take_if(|it| matches!(it, Circumstance::Answered | Circumstance::Suspect));
+        failure
+    }
+
+    pub(super) fn announce(&mut self, retry: &Retry) {
+        if let Some(on_retry) = self.hooks.as_mut().and_then(|hooks| hooks.on_retry.as_mut()) {
+            on_retry(retry);
+        }
+    }
+
+    pub(super) fn mend(&mut self, request: &mut R, last: Option<&Result<T, E>>) -> bool {
+        let repair = self.hooks.as_mut().and_then(|hooks| hooks.repair.as_mut());
+        repair.zip(last.and_then(|last| last.as_ref().err())).is_some_and(|(repair, cause)| repair(request, cause))
+    }
+
+    pub(super) fn decide(&mut self, error: &Error<E>) -> Option<BoxFuture<'a, Decision<T>>> {
+        Some(self.hooks.as_mut()?.on_failure.as_mut()?(error))
+    }
+
+    pub(super) fn conclude(&mut self, decision: Decision<T>, error: Error<E>) -> Result<T, Error<E>> {
+        self.deliver(error.report());
+        if let Decision::Use(value) = decision { Ok(value) } else { Err(error) }
+    }
+
+    pub(super) fn deliver(&mut self, report: &Report) {
+        if let Some(on_report) = &self.executor.on_report {
+            on_report(report);
+        }
+        if let Some(on_report) = self.hooks.as_mut().and_then(|hooks| hooks.on_report.as_mut()) {
+            on_report(report);
+        }
     }
 }
 

@@ -4,26 +4,29 @@ use std::error::Error as StdError;
 use std::fmt;
 use std::sync::LazyLock;
 
-use super::for_model::{already_done, message};
 use crate::failure::{Circumstance, Failure, Kind};
 use crate::ledger::{Receipt, Refusal};
+use crate::recovery::for_model::{already_done, message};
 use crate::recovery::{Outcome, Report};
 
 /// A call that failed for good, with the original error from each target that gave one.
 #[derive(Debug)]
 pub struct Error<E>(Box<Details<E>>);
 
+/// The last error from one target, after its attempt's number and the target's place in the plan.
+pub(super) type Cause<E> = (u32, usize, E);
+
 #[derive(Debug)]
 struct Details<E> {
     report: Report,
-    /// The last error from each target, by its place in the plan.
-    causes: Vec<Option<E>>,
+    causes: Vec<Cause<E>>,
     refusal: Option<Refusal>,
     receipt: Option<Receipt>,
 }
 
 impl<E> Error<E> {
-    pub(super) fn new(report: Report, causes: Vec<Option<E>>) -> Self {
+    pub(super) fn new(report: Report, mut causes: Vec<Cause<E>>) -> Self {
+        causes.sort_by_key(|(_, target, _)| *target);
         Self(Box::new(Details { report, causes, refusal: None, receipt: None }))
     }
 
@@ -32,7 +35,7 @@ impl<E> Error<E> {
         self
     }
 
-    pub(super) fn into_causes(self) -> Vec<Option<E>> {
+    pub(super) fn into_causes(self) -> Vec<Cause<E>> {
         self.0.causes
     }
 
@@ -64,20 +67,24 @@ impl<E> Error<E> {
 
     /// The original error of the leading attempt. `None` if that timed out, or if nothing was sent.
     pub fn cause(&self) -> Option<&E> {
-        self.0.causes.get(self.report().leading_attempt()?.target_index)?.as_ref()
+        Some(&self.0.causes[self.leading_cause()?].2)
     }
 
     /// Takes out the [`cause`](Self::cause), or gives this error back if there is none.
     pub fn into_cause(mut self) -> Result<E, Self> {
-        let leading = self.report().leading_attempt().map(|attempt| attempt.target_index);
-        leading.and_then(|index| self.0.causes.get_mut(index)?.take()).ok_or(self)
+        self.leading_cause().map(|index| self.0.causes.remove(index).2).ok_or(self)
+    }
+
+    fn leading_cause(&self) -> Option<usize> {
+        let leading = self.report().leading_attempt()?.number;
+        self.0.causes.iter().position(|(number, ..)| *number == leading)
     }
 
     /// Each target's name with the original error of its last attempt, in the plan's order.
     pub fn causes(&self) -> impl Iterator<Item = (&str, &E)> {
-        self.0.causes.iter().enumerate().filter_map(|(index, cause)| {
-            let attempt = self.report().attempts.iter().rfind(|attempt| attempt.target_index == index)?;
-            Some((&*attempt.target, cause.as_ref()?))
+        self.0.causes.iter().filter_map(|(_, target, cause)| {
+            let attempt = self.report().attempts.iter().rfind(|attempt| attempt.target_index == *target)?;
+            Some((&*attempt.target, cause))
         })
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::Error;
+use super::error::Error;
 use crate::failure::Failure;
 use crate::recovery::{Report, Retry};
 use crate::usage::Usage;
@@ -70,5 +70,12 @@ impl<T, E, R> Hooks<'_, T, E, R> {
             Some(when) => failure.retried_if(when(error)),
             None => failure,
         }
+    }
+}
+
+pub(super) async fn decided<T>(decision: Option<BoxFuture<'_, Decision<T>>>) -> Decision<T> {
+    match decision {
+        Some(decision) => decision.await,
+        None => Decision::GiveUp,
     }
 }

@@ -152,6 +152,18 @@ impl Failure {
         self.circumstance == Some(circumstance)
     }
 
+    /// Whether it says that the target cannot serve anyone just now, so that the request itself is not at fault.
+    pub(crate) fn means_unavailable(&self) -> bool {
+        // A gateway answers 502 when its own connection was refused or broke.
+        (matches!(self.kind, Kind::Network | Kind::Overloaded | Kind::RateLimited) || self.status == Some(502))
+            && !matches!(self.circumstance, Some(Circumstance::BadSample | Circumstance::SessionExpired))
+    }
+
+    /// Whether the target said nothing at all.
+    pub(crate) fn is_silence(&self) -> bool {
+        self.kind == Kind::Timeout && self.status.is_none()
+    }
+
     /// Whether it is a sign that the target is down.
     pub(crate) fn counts_against_target(&self) -> bool {
         use Circumstance::{Answered, BadSample, Deadline, Local, SessionExpired, Suspect};
@@ -170,7 +182,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.reason {
             "" => write!(f, "{}", self.kind),
-            reason => write!(f, "{} ({reason})", self.kind),
+            reason => write!(f, "{} ({})", self.kind, crate::text::printable(reason)),
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Gate;
 use super::breaker::Admission;
-use super::state::{Contact, News, State};
+use super::state::{Contact, GateEvent, State};
 use crate::policy::Values;
 use crate::time::after;
 
@@ -109,9 +109,9 @@ impl Fleet {
         (self.untold.limited, self.has_news) = (true, true);
     }
 
-    pub(super) fn on_change(&mut self, news: News) {
-        self.untold.skipped |= matches!(news, News::Skipped(_));
-        self.has_news |= matches!(news, News::Opened | News::Closed | News::Skipped(_));
+    pub(super) fn on_change(&mut self, event: GateEvent) {
+        self.untold.skipped |= matches!(event, GateEvent::Skipped(_));
+        self.has_news |= matches!(event, GateEvent::Opened | GateEvent::Closed | GateEvent::Skipped(_));
     }
 
     pub(super) fn others_are_limited(&self) -> bool {
@@ -217,7 +217,7 @@ impl State {
             }
             (was_open, true) => {
                 self.breaker.hold_open(next_probe);
-                if was_open { self.news = News::Turn } else { self.on_open() }
+                if was_open { self.event = GateEvent::Turn } else { self.on_open() }
             }
         }
     }

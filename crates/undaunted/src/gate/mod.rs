@@ -8,14 +8,17 @@
 #![cfg_attr(not(feature = "redis"), allow(dead_code))]
 
 mod accepted;
-mod ask;
+mod admission;
+mod answer_times;
 mod breaker;
 mod fleet;
+mod hedge_budget;
 mod name;
 mod pace;
 mod queue;
 mod registry;
 mod release;
+mod silence;
 mod state;
 mod streak;
 
@@ -27,11 +30,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::policy::{Span, Values};
+use crate::rate_limits::RateLimits;
 use crate::sync::lock;
-pub(crate) use ask::{Answer, Ask, Health, Hold, Permit, Seat};
+pub(crate) use admission::{AdmitRequest, Answer, Health, Permit, WaitEstimate, Waiter};
 pub use name::model_gate_name;
 pub use registry::Gates;
-use state::{News, State};
+pub(crate) use silence::Lateness;
+use state::{GateEvent, State};
 
 /// What the callers of one target know of it. A clone is the same gate.
 ///
@@ -53,6 +58,16 @@ struct Courier(Arc<dyn Fn(&str) + Send + Sync>);
 impl fmt::Debug for Courier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Courier")
+    }
+}
+
+/// A place among a gate's running attempts, kept by one that nobody waits for any more.
+#[derive(Debug)]
+pub(crate) struct Occupancy(Gate);
+
+impl Drop for Occupancy {
+    fn drop(&mut self) {
+        self.0.on_cancel(&mut Permit::default());
     }
 }
 
@@ -113,25 +128,33 @@ impl Gate {
         lock(&self.0.state).enter_if_clear(now, limits, permit)
     }
 
-    pub(crate) fn ask(&self, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
-        self.change(|state| state.ask(seat, ask))
+    pub(crate) fn ask(&self, waiter: &mut Waiter, request: &AdmitRequest<'_>) -> Answer {
+        self.change(|state| state.ask(waiter, request))
     }
 
-    pub(crate) fn leave(&self, seat: &mut Seat) {
-        if seat.is_waiting() {
-            self.change(|state| state.leave(seat));
+    pub(crate) fn leave(&self, waiter: &mut Waiter) {
+        if waiter.is_waiting() {
+            self.change(|state| state.leave(waiter));
         }
     }
 
-    /// The attempt goes on, but has shown that the target is up.
-    pub(crate) fn on_content(&self, permit: &mut Permit) {
-        self.change(|state| state.on_success(permit));
+    /// The attempt goes on, but has given its first content, and so shown that the target is up.
+    pub(crate) fn on_content(&self, permit: &mut Permit, now: Instant) {
+        self.change(|state| state.on_success(permit, Some(now)));
     }
 
+    /// The target is at work on an attempt that has no content yet.
+    pub(crate) fn on_progress(&self, now: Instant) {
+        self.change(|state| state.silence.on_sign_of_life(now));
+    }
+
+    pub(crate) fn on_limits(&self, _permit: &mut Permit, _limits: &RateLimits, _now: Instant) {}
+
+    /// Without `now`, the gate learns nothing of how long answers take.
     #[inline]
-    pub(crate) fn on_success(&self, permit: &mut Permit) {
+    pub(crate) fn on_success(&self, permit: &mut Permit, now: Option<Instant>) {
         self.change(|state| {
-            state.on_success(permit);
+            state.on_success(permit, now);
             state.release(permit);
         });
     }
@@ -139,13 +162,13 @@ impl Gate {
     pub(crate) fn on_failure(
         &self,
         permit: &mut Permit,
-        seat: &mut Seat,
+        waiter: &mut Waiter,
         failure: &Failure,
         now: Instant,
         limits: &Values,
     ) {
         self.change(|state| {
-            state.on_failure(permit, seat, failure, now, limits);
+            state.on_failure(permit, waiter, failure, now, limits);
             state.release(permit);
         });
     }
@@ -159,13 +182,68 @@ impl Gate {
         self.change(|state| state.has_answered())
     }
 
+    pub(crate) fn has_succeeded(&self) -> bool {
+        self.change(|state| state.has_succeeded)
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.change(|state| state.breaker.next_probe().is_some())
+    }
+
+    /// Whether a newcomer would probably be let in.
+    pub(crate) fn is_clear(&self, now: Instant) -> bool {
+        let status = self.status(now);
+        status.circuit == Circuit::Closed && status.paused_for.is_none() && status.skipped_for.is_none()
+    }
+
+    /// Counts one more attempt as running, until the result is dropped.
+    pub(crate) fn occupy(&self) -> Occupancy {
+        self.change(|state| state.in_flight += 1);
+        Occupancy(self.clone())
+    }
+
+    pub(crate) fn lateness(&self, permit: &mut Permit, now: Instant, limits: &Values) -> Lateness {
+        self.change(|state| state.lateness(permit, now, limits))
+    }
+
+    /// Whether an attempt that is still silent has run for long enough to be held against the target.
+    pub(crate) fn is_unusually_slow(&self, permit: &Permit, now: Instant) -> bool {
+        let Some(admission) = permit.admission else { return false };
+        let is_stream = permit.watch.is_some_and(|watch| watch.is_stream);
+        self.change(|state| {
+            state.breaker.is_probe(admission) || state.silence.is_unusual(now - admission.at, is_stream)
+        })
+    }
+
+    /// How long all but the slowest answers take, if any have been seen.
+    pub(crate) fn usual_answer_time(&self, is_stream: bool) -> Option<Duration> {
+        self.change(|state| state.silence.usual(is_stream))
+    }
+
+    pub(crate) fn can_afford_hedge(&self, limits: &Values) -> bool {
+        self.change(|state| state.silence.budget.allows(limits.hedge_after))
+    }
+
+    pub(crate) fn pay_for_hedge(&self, permit: &mut Permit) {
+        if let Some(watch) = &mut permit.watch {
+            watch.is_paid_for = true;
+            self.change(|state| state.silence.budget.on_hedge());
+        }
+    }
+
+    pub(crate) fn on_hedge_won(&self, permit: &Permit) {
+        if permit.watch.is_some_and(|watch| watch.is_paid_for) {
+            self.change(|state| state.silence.budget.on_win());
+        }
+    }
+
     #[inline]
     fn change<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let mut state = lock(&self.0.state);
         let result = change(&mut state);
         if state.has_news() {
-            let news = state.news;
-            state.fleet.on_change(news);
+            let event = state.event;
+            state.fleet.on_change(event);
             self.spread(state);
         }
         result
@@ -180,24 +258,28 @@ impl Gate {
 
     #[cold]
     fn spread(&self, mut state: MutexGuard<'_, State>) {
-        let ((news, wakers), is_for_fleet) = (state.take_news(), state.fleet.take_has_news());
+        let ((event, wakers), is_for_fleet) = (state.take_event(), state.fleet.take_has_news());
         // Wakers and subscribers run other people's code, which may take locks of its own.
         drop(state);
         if let Some(Courier(tell)) = self.0.courier.as_ref().filter(|_| is_for_fleet) {
             tell(self.name());
         }
-        self.announce(news);
+        self.announce(event);
         wakers.into_iter().for_each(std::task::Waker::wake);
     }
 
-    fn announce(&self, news: News) {
+    fn announce(&self, event: GateEvent) {
         let gate = self.name();
-        match news {
-            News::None | News::Turn => {}
-            News::Opened => tracing::warn!(gate, "gate opened: the target looks down"),
-            News::Closed => tracing::info!(gate, "gate closed: the target is back"),
-            News::Paused(pause) => tracing::info!(gate, pause = %Span::rounded(pause), "gate paused by a rate limit"),
-            News::Skipped(kind) => tracing::warn!(gate, %kind, "gate skipped for a minute by callers with a fallback"),
+        match event {
+            GateEvent::None | GateEvent::Turn => {}
+            GateEvent::Opened => tracing::warn!(gate, "gate opened: the target looks down"),
+            GateEvent::Closed => tracing::info!(gate, "gate closed: the target is back"),
+            GateEvent::Paused(pause) => {
+                tracing::info!(gate, pause = %Span::rounded(pause), "gate paused by a rate limit")
+            }
+            GateEvent::Skipped(kind) => {
+                tracing::warn!(gate, %kind, "gate skipped for a minute by callers with a fallback")
+            }
         }
     }
 }

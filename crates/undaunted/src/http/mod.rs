@@ -64,6 +64,9 @@ pub struct Resilience {
 impl Resilience {
     /// Recovers requests under `policy`.
     pub fn new(policy: Policy) -> Self {
+        for setting in policy.stream_settings() {
+            tracing::warn!("`{setting}` has no effect, because a response is handed over before its stream is read");
+        }
         Self {
             policy,
             gates: Gates::new(),
@@ -90,6 +93,7 @@ impl Resilience {
         let target = Target::ungated(origin).with_gate(self.gates.get(origin));
         let plan = Plan::over(method.as_str(), policy, [target]);
         match declared.unwrap_or(if method.is_idempotent() { Repeat::Safe } else { self.posts }) {
+            Repeat::Safe if matches!(*method, Method::PUT | Method::DELETE) => plan.stateful(),
             Repeat::Safe => plan,
             Repeat::Write => plan.with_effect(Effect::SingleRequestWrite),
             Repeat::Deduplicated => plan.with_effect(Effect::SingleRequestWrite).deduplicated(),
@@ -119,7 +123,7 @@ where
     let refusal = Mutex::new(None);
     let keep = &|response| std::mem::replace(&mut *lock(&refusal), response);
     let mut report: Option<Report> = None;
-    let executor = Executor::from(plan);
+    let executor = Executor::over(plan);
     let call = executor.call().on_report(|finished| report = Some(finished.clone())).run(|attempt| {
         let sent = send(attempt);
         async move {

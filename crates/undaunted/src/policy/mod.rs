@@ -27,7 +27,7 @@ use backoff::Curve;
 pub use backoff::{Backoff, Jitter};
 pub(crate) use presets::Values;
 pub use settings::{KindSettings, Settings};
-pub use span::{Limit, Span, SpanError};
+pub use span::{HedgeAfter, Limit, Span, SpanError};
 pub use validate::PolicyError;
 
 /// What a caller with no fallback does at an open gate.
@@ -58,7 +58,7 @@ impl Policy {
         Self::new(&presets::TOOL, Settings::new())
     }
 
-    /// For model calls: patient enough for an outage of a minute or two, and quick to fall back.
+    /// For model calls: patient enough for an outage of ten minutes, wary of hangs, and quick to fall back.
     pub fn model() -> Self {
         Self::new(&presets::MODEL, Settings::new())
     }
@@ -98,6 +98,7 @@ impl Policy {
             .timeout(values.timeout)
             .first_token_timeout(values.first_token_timeout)
             .idle_timeout(values.idle_timeout)
+            .hedge_after(values.hedge_after)
             .max_slow_retries(values.max_slow_retries)
             .max_unreachable_retries(values.max_unreachable_retries)
             .max_wait(values.max_wait)
@@ -114,6 +115,12 @@ impl Policy {
     /// Retries after the first attempt, for each target.
     pub fn max_retries(&self) -> u32 {
         self.values().max_retries
+    }
+
+    /// Whether an unavailable target is retried for all of `max_wait`, past [`max_retries`](Self::max_retries).
+    /// That is so under the model preset, until the count is set.
+    pub fn outwaits_outages(&self) -> bool {
+        self.values().outwaits
     }
 
     /// The longest wait between attempts, unless the target asks for more.
@@ -139,6 +146,18 @@ impl Policy {
     /// How long a stream may then go without content.
     pub fn idle_timeout(&self) -> Option<Duration> {
         self.values().idle_timeout
+    }
+
+    /// When a silent attempt gets a second beside it.
+    pub fn hedge_after(&self) -> HedgeAfter {
+        self.values().hedge_after
+    }
+
+    /// The names of the settings for streams that have been set, for a front with no streams to warn of.
+    pub fn stream_settings(&self) -> impl Iterator<Item = &'static str> {
+        let Settings { first_token_timeout, idle_timeout, .. } = *self.settings();
+        let settings = [("first_token_timeout", first_token_timeout), ("idle_timeout", idle_timeout)];
+        settings.into_iter().filter(|(_, limit)| limit.is_some_and(|limit| limit.0.is_some())).map(|(name, _)| name)
     }
 
     /// How long one call may wait in all.
@@ -184,6 +203,11 @@ impl Policy {
 
     pub(crate) fn action(&self, failure: &Failure) -> Action {
         self.settings().on.get(&failure.kind).and_then(|own| own.action).unwrap_or(failure.action)
+    }
+
+    /// Whether the user has said nothing of what follows a failure of this kind.
+    pub(crate) fn leaves_to_preset(&self, kind: Kind) -> bool {
+        self.settings().fall_back_on.is_none() && self.settings().on.get(&kind).is_none_or(|own| own.action.is_none())
     }
 
     pub(crate) fn falls_back(&self, failure: &Failure) -> bool {

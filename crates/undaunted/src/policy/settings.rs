@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backoff, Jitter, Limit, Span, WhenOpen, validate};
+use super::{Backoff, HedgeAfter, Jitter, Limit, Span, WhenOpen, validate};
 use crate::failure::{Action, Kind};
 
 /// Declares each setting once, for the field, its builder method and its merging.
@@ -56,7 +56,7 @@ macro_rules! settings {
 settings! {
     /// Changes to a policy, under the names used in TOML, flags and Python.
     Settings {
-        /// Retries after the first attempt, for each target. A hard ceiling, probes included.
+        /// Retries after the first attempt, for each target. Once set, a hard ceiling, probes and hedges included.
         #[serde(deserialize_with = "validate::count")]
         max_retries(u32): u32,
         /// The same count with the first attempt included. Set this or `max_retries`, not both.
@@ -82,6 +82,8 @@ settings! {
         /// How long a stream may then go without content. Keep-alives do not count.
         #[serde(deserialize_with = "validate::timeout")]
         idle_timeout(impl Into<Limit>): Limit,
+        /// When an attempt that has given nothing gets a second beside it.
+        hedge_after(impl Into<HedgeAfter>): HedgeAfter,
         /// Retries of attempts that failed after a minute or more, and so may have been billed.
         #[serde(deserialize_with = "validate::count")]
         max_slow_retries(u32): u32,

@@ -14,6 +14,18 @@ pub struct Span(pub Duration);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit(pub Option<Duration>);
 
+/// When a silent attempt gets a second beside it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HedgeAfter {
+    /// When it is overdue by what the target's answers usually take. It is written `auto`.
+    Auto,
+    /// After this long.
+    Fixed(Duration),
+    /// Never. It is written `none`.
+    Never,
+}
+
 /// Text that is not a duration.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -41,6 +53,28 @@ impl FromStr for Limit {
 
     fn from_str(text: &str) -> Result<Self, SpanError> {
         if text.trim() == "none" { Ok(Self(None)) } else { text.parse().map(|Span(span)| Self(Some(span))) }
+    }
+}
+
+impl FromStr for HedgeAfter {
+    type Err = SpanError;
+
+    fn from_str(text: &str) -> Result<Self, SpanError> {
+        if text.trim() == "auto" {
+            return Ok(Self::Auto);
+        }
+        let limit = text.parse().map_err(|SpanError(problem)| SpanError(format!("{problem}; or write auto or none")));
+        limit.map(|Limit(after)| after.into())
+    }
+}
+
+impl fmt::Display for HedgeAfter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Auto => f.pad("auto"),
+            Self::Fixed(after) => Span(after).fmt(f),
+            Self::Never => f.pad("none"),
+        }
     }
 }
 
@@ -87,6 +121,18 @@ impl From<Option<Duration>> for Limit {
     }
 }
 
+impl From<Duration> for HedgeAfter {
+    fn from(after: Duration) -> Self {
+        Self::Fixed(after)
+    }
+}
+
+impl From<Option<Duration>> for HedgeAfter {
+    fn from(after: Option<Duration>) -> Self {
+        after.map_or(Self::Never, Self::Fixed)
+    }
+}
+
 /// Takes numbers as text too, so that `5` is told it has no unit rather than the wrong type.
 struct Text;
 
@@ -130,4 +176,4 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(Span, Limit);
+serde_as_text!(Span, Limit, HedgeAfter);

@@ -7,8 +7,9 @@
 use std::task::Waker;
 use std::time::Instant;
 
-use super::{GaveUp, Recovery};
-use crate::gate::{Answer, Ask, Health, Hold, Permit, Seat};
+use super::call::{Recovery, Waiting};
+use super::report::GaveUp;
+use crate::gate::{Answer, Health, Permit};
 use crate::time::{after, earlier};
 
 pub(super) enum Choice {
@@ -17,34 +18,16 @@ pub(super) enum Choice {
     GiveUp(GaveUp),
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Waiting {
-    pub(super) ask_at: Option<Instant>,
-    /// As `ask_at`, but for the call's own limits.
-    pub(super) rests_until: Option<Instant>,
-    /// The target likely to be next, and when.
-    pub(super) target: usize,
-    pub(super) expected: Instant,
-}
-
 impl Recovery {
     /// `since` is when this wait began.
     pub(super) fn choose(&mut self, since: Instant, waker: &Waker) -> Choice {
-        if self.deadline.is_some_and(|deadline| deadline <= self.now) {
-            let over = self.only.and_then(|index| self.standings[index].ended);
-            return Choice::GiveUp(over.unwrap_or(GaveUp::Deadline));
-        }
-        if self.standings.is_empty() {
-            // Nearly every call ends here, having allocated nothing.
-            let ask = Ask { now: self.now, limits: self.plan.policy.values(), waker: None, last_resort: false };
-            if let Answer::Enter(permit) = ask_gate(&self.plan.targets[0], &mut self.first_seat, &ask) {
-                return Choice::Go(0, permit);
-            }
-            self.take_seats();
+        if self.ends().is_some_and(|end| end <= self.now) {
+            let over = self.only.and_then(|index| self.targets[index].ended);
+            return Choice::GiveUp(over.unwrap_or(self.why_it_ends()));
         }
         let choice = self.round(since, waker, false).or_else(|| self.round(since, waker, true));
         choice.unwrap_or_else(|| {
-            let ended = self.leading_target().and_then(|index| self.standings[index].ended).or(self.standings[0].ended);
+            let ended = self.leading_target().and_then(|index| self.targets[index].ended).or(self.targets[0].ended);
             Choice::GiveUp(ended.unwrap_or(GaveUp::NotRetryable))
         })
     }
@@ -52,51 +35,53 @@ impl Recovery {
     /// Asks each target once. `None` if there is nothing to wait for.
     fn round(&mut self, since: Instant, waker: &Waker, last_resort: bool) -> Option<Choice> {
         let (now, limits) = (self.now, self.plan.policy.values());
-        let out_of_time = earlier(self.wait_left.map(|left| after(since, left)), self.deadline);
-        let patience = earlier(limits.switch_after.map(|span| after(since, span)), out_of_time);
-        let ask = Ask { now, limits, waker: Some(waker), last_resort };
+        let (call_ends, why_call_ends) = (self.ends(), self.why_it_ends());
+        let out_of_time = earlier(self.wait_left.map(|left| after(since, left)), call_ends);
+        let switch_at = earlier(limits.switch_after.map(|span| after(since, span)), out_of_time);
+        let request = self.plan.admit_request(now, self.cost, Some(waker), last_resort);
         let mut waiting: Option<Waiting> = None;
         let mut lingering = false;
         let mut hopeless = Vec::new();
 
-        for (index, (target, standing)) in self.plan.targets.iter().zip(&mut self.standings).enumerate() {
-            if lingering || standing.ended.is_some() || self.only.is_some_and(|only| only != index) {
-                target.leave(&mut standing.seat);
+        for (index, (target, state)) in self.plan.targets.iter().zip(&mut self.targets).enumerate() {
+            if lingering || state.ended.is_some() || self.only.is_some_and(|only| only != index) {
+                target.leave(&mut state.waiter);
                 continue;
             }
-            if let Some(end) = out_of_time.filter(|end| Some(*end) != self.deadline) {
-                standing.fit_backoff(end);
+            if let Some(end) = out_of_time.filter(|end| Some(*end) != call_ends) {
+                state.fit_backoff(end);
             }
-            let hold = match ask_gate(target, &mut standing.seat, &ask) {
+            let estimate = match target.ask(&mut state.waiter, &request) {
                 Answer::Enter(permit) => return Some(Choice::Go(index, permit)),
-                Answer::Wait(hold) => hold,
+                Answer::Wait(estimate) => estimate,
                 Answer::Open { until } => {
-                    (standing.ended, standing.come_back) = (Some(GaveUp::GateOpen), Some(until));
+                    (state.ended, state.come_back) = (Some(GaveUp::GateOpen), Some(until));
                     continue;
                 }
                 Answer::QueueFull => {
-                    standing.ended = Some(GaveUp::QueueFull);
+                    state.ended = Some(GaveUp::QueueFull);
                     continue;
                 }
             };
-            if hold.health == Health::Hopeless && !last_resort {
+            if estimate.health == Health::Hopeless && !last_resort {
                 hopeless.push(index);
                 continue;
             }
-            if out_of_time.is_some_and(|end| hold.earliest > end || now >= end) {
-                target.leave(&mut standing.seat);
-                standing.ended = Some(if out_of_time == self.deadline { GaveUp::Deadline } else { GaveUp::MaxWait });
-                standing.come_back = Some(hold.expected);
+            if out_of_time.is_some_and(|end| estimate.earliest > end || now >= end) {
+                target.leave(&mut state.waiter);
+                state.ended = Some(if out_of_time == call_ends { why_call_ends } else { GaveUp::MaxWait });
+                state.come_back = Some(estimate.expected);
                 continue;
             }
             lingering = index >= self.furthest
-                && hold.health == Health::Up
-                && patience.is_none_or(|end| hold.expected <= end && now < end);
-            let ask_at = earlier(hold.ask_at, if lingering { patience } else { out_of_time });
-            let this = Waiting { ask_at, rests_until: hold.ask_at, target: index, expected: hold.expected };
+                && estimate.health == Health::Up
+                && !state.has_had_its_turn(&self.plan)
+                && switch_at.is_none_or(|end| estimate.expected <= end && now < end);
+            let ask_at = earlier(estimate.ask_at, if lingering { switch_at } else { out_of_time });
+            let this = Waiting { ask_at, rests_until: estimate.ask_at, target: index, expected: estimate.expected };
             waiting = Some(waiting.map_or(this, |other| Waiting {
                 ask_at: earlier(other.ask_at, ask_at),
-                rests_until: earlier(other.rests_until, hold.ask_at),
+                rests_until: earlier(other.rests_until, estimate.ask_at),
                 ..if other.expected <= this.expected { other } else { this }
             }));
         }
@@ -104,24 +89,8 @@ impl Recovery {
         // Only now, when there will be no second round to join them again: leaving a line wakes the
         // next in it, and two callers at two gates would keep each other awake.
         for index in hopeless {
-            self.plan.targets[index].leave(&mut self.standings[index].seat);
+            self.plan.targets[index].leave(&mut self.targets[index].waiter);
         }
         Some(Choice::Wait(waiting))
-    }
-}
-
-fn ask_gate(target: &super::Target, seat: &mut Seat, ask: &Ask<'_>) -> Answer {
-    match (&target.gate, seat.ready_at(ask.now)) {
-        (Some(gate), _) => gate.ask(seat, ask),
-        (None, Some(at)) => Answer::Wait(Hold { ask_at: Some(at), earliest: at, expected: at, health: Health::Up }),
-        (None, None) => Answer::Enter(Permit::default()),
-    }
-}
-
-impl super::Target {
-    pub(super) fn leave(&self, seat: &mut Seat) {
-        if let Some(gate) = &self.gate {
-            gate.leave(seat);
-        }
     }
 }

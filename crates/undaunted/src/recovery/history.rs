@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{AttemptReport, Outcome, Phase, Recovery, Report};
+use super::report::WriteIdentity;
 use crate::failure::Failure;
-use crate::usage::Usage;
+use crate::usage::{Prices, Usage};
 
 /// Reports stay bounded under any `max_retries`.
 const MOST_KEPT: usize = 1000;
@@ -15,6 +15,7 @@ pub(super) struct Started {
     pub(super) target: usize,
     pub(super) wait: Duration,
     pub(super) at: Instant,
+    pub(super) is_hedge: bool,
 }
 
 #[derive(Debug)]
@@ -24,15 +25,29 @@ pub(super) struct Failed {
     pub(super) failure: Failure,
 }
 
+impl Failed {
+    pub(super) fn new(attempt: Started, ended: Instant, mut failure: Failure) -> Self {
+        failure.was_definite = None;
+        Self { attempt, ended, failure }
+    }
+}
+
 /// Allocates nothing until an attempt fails.
 #[derive(Debug, Default)]
 pub(super) struct History {
-    pub(super) latest: Option<Started>,
+    pub(super) count: u32,
+    /// In the order in which they ended.
     pub(super) failed: Vec<Failed>,
+    /// Those that were dropped with no verdict, and when.
+    pub(super) cancelled: Vec<(Started, Instant)>,
+    pub(super) winner: Option<Started>,
+    /// An attempt whose answer was asked for again, and will do if nothing better comes.
+    pub(super) suspect: Option<Started>,
     pub(super) waited: Duration,
     pub(super) usage: Option<Usage>,
     pub(super) cost: Option<f64>,
     pub(super) replayed: bool,
+    pub(super) write: Option<WriteIdentity>,
 }
 
 impl History {
@@ -49,59 +64,21 @@ impl History {
         }
     }
 
-    fn last_failed_on(&self, target: usize) -> Option<u32> {
+    pub(super) fn push_cancelled(&mut self, attempt: Started, now: Instant) {
+        if self.cancelled.len() == MOST_KEPT {
+            self.cancelled.remove(MOST_KEPT / 2);
+        }
+        self.cancelled.push((attempt, now));
+    }
+
+    pub(super) fn add_usage(&mut self, usage: Usage, prices: Option<Prices>) {
+        *self.usage.get_or_insert_default() += usage;
+        if let Some(prices) = prices {
+            *self.cost.get_or_insert_default() += prices.cost(usage);
+        }
+    }
+
+    pub(super) fn last_failed_on(&self, target: usize) -> Option<u32> {
         self.failed.iter().rfind(|failed| failed.attempt.target == target).map(|failed| failed.attempt.number)
-    }
-}
-
-impl Recovery {
-    /// The account of the call. Before it has finished or been [cancelled](Self::cancel), that is
-    /// the account so far, with the outcome [`Cancelled`](Outcome::Cancelled).
-    pub fn report(&self) -> Report {
-        let (outcome, gave_up) = match self.phase {
-            Phase::Finished(outcome, gave_up) => (outcome, gave_up),
-            _ => (Outcome::Cancelled, None),
-        };
-        let history = &self.history;
-        let name = |index: usize| self.plan.targets[index].name.clone();
-        let line = |attempt: Started, ended: Instant, failure| AttemptReport {
-            number: attempt.number,
-            target: name(attempt.target),
-            target_index: attempt.target,
-            wait: attempt.wait,
-            duration: ended.saturating_duration_since(attempt.at),
-            failure,
-        };
-        let mut attempts: Vec<_> = history
-            .failed
-            .iter()
-            .map(|failed| line(failed.attempt, failed.ended, Some(failed.failure.clone())))
-            .collect();
-        if let Some(latest) =
-            history.latest.filter(|latest| attempts.last().is_none_or(|last| last.number < latest.number))
-        {
-            attempts.push(line(latest, self.now, None));
-        }
-        let come_back =
-            self.standings.iter().filter_map(|standing| standing.come_back).filter(|at| *at > self.now).min();
-        Report {
-            operation: self.plan.name.clone(),
-            outcome,
-            gave_up,
-            replayed: history.replayed,
-            target: history.latest.filter(|_| outcome == Outcome::Success).map(|latest| name(latest.target)),
-            latency: self.now.saturating_duration_since(self.started),
-            waited: history.waited,
-            retry_after: come_back.filter(|_| outcome == Outcome::Failure).map(|at| at - self.now),
-            usage: history.usage,
-            cost: history.cost,
-            leading: gave_up.and(self.leading_target()).and_then(|target| history.last_failed_on(target)),
-            attempts,
-        }
-    }
-
-    /// The target whose last error a failed call returns, if anything was sent.
-    pub fn leading_target(&self) -> Option<usize> {
-        self.only.or_else(|| self.history.failed.iter().map(|failed| failed.attempt.target).min())
     }
 }

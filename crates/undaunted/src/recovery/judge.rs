@@ -5,21 +5,18 @@ use std::time::Instant;
 
 use fastrand::Rng;
 
-use super::effect::Trace;
+use super::call::{Phase, Recovery};
+use super::effect::{Effect, Trace};
 use super::history::Failed;
-use super::{Effect, GaveUp, Outcome, Phase, Recovery};
+use super::report::{GaveUp, Outcome};
+use super::running::Running;
 use crate::failure::{Action, Circumstance, Delivery, Failure, Kind};
+use crate::gate::Gate;
 
 impl Recovery {
-    /// The running attempt failed.
-    pub fn handle_failure(&mut self, now: Instant, mut failure: Failure) {
-        if failure.is(Circumstance::Answered) {
-            self.handle_success(now);
-            self.history.failed.extend(self.history.latest.map(|attempt| Failed { attempt, ended: now, failure }));
-            return;
-        }
-        let Some((attempt, mut permit)) = self.end_attempt(now) else { return };
-        let index = attempt.target;
+    pub(super) fn judge(&mut self, ended: Running, mut failure: Failure) {
+        let Running { attempt, mut permit, .. } = ended;
+        let (now, index) = (self.now, attempt.target);
         let trace = self.plan.effect.trace(&failure);
         if trace == Trace::Doubt {
             failure.delivery = Delivery::Unknown;
@@ -27,18 +24,20 @@ impl Recovery {
         }
         failure.action = self.plan.policy.action(&failure);
 
-        self.take_seats();
-        let standing = &mut self.standings[index];
-        standing.count(&failure, now.saturating_duration_since(attempt.at), now);
-        if let Some(gate) = &self.plan.targets[index].gate {
-            gate.on_failure(&mut permit, &mut standing.seat, &failure, now, self.plan.policy.values());
+        let (state, gate) = (&mut self.targets[index], self.plan.targets[index].gate.as_ref());
+        state.on_failure(&self.plan, attempt, &failure, now);
+        if let Some(gate) = gate {
+            gate.on_failure(&mut permit, &mut state.waiter, &failure, now, self.plan.policy.values());
         }
         let mendable =
             matches!(failure.kind, Kind::InvalidRequest | Kind::ContextTooLong) || failure.action == Action::Compact;
-        let repair = self.repairs && mendable && !self.in_doubt && standing.spent(&self.plan, index).is_none();
-        self.history.push(Failed { attempt, ended: now, failure });
+        let repair = self.repairs && mendable && !self.in_doubt && state.spent(&self.plan, index).is_none();
+        self.history.push(Failed::new(attempt, now, failure));
 
-        if self.committed {
+        if !self.running.is_empty() && !self.in_doubt {
+            // The other attempt is as good as a retry, and has a head start.
+            self.set_back(index);
+        } else if self.committed {
             self.stop_at(index, GaveUp::Committed);
         } else if trace == Trace::Answer {
             self.stop_at(index, GaveUp::NotRetryable);
@@ -53,15 +52,20 @@ impl Recovery {
         }
     }
 
-    /// The running attempt outlived its [`timeout`](super::Attempt::timeout).
-    pub fn handle_timeout(&mut self, now: Instant) {
-        let failure = Failure::new(Kind::Timeout);
-        let failure = if self.deadline.is_some_and(|deadline| deadline <= now) {
-            failure.with_circumstance(Circumstance::Deadline).with_reason("the call's deadline passed")
-        } else {
-            failure.with_reason("no answer in time")
-        };
-        self.handle_failure(now, failure);
+    /// Whether a suspect answer from the running attempt at `index` is to be asked for once more.
+    pub(super) fn may_ask_again(&self, index: usize) -> bool {
+        let target = self.running[index].attempt.target;
+        self.history.suspect.is_none()
+            && self.plan.is_repeatable()
+            && !self.committed
+            && self.targets[target].may_send(&self.plan)
+    }
+
+    pub(super) fn ask_again(&mut self, index: usize, remark: Failure) {
+        let attempt = self.take_answered(index);
+        self.history.suspect = Some(attempt);
+        self.history.push(Failed::new(attempt, self.now, remark));
+        self.phase = Phase::Choosing { since: Some(self.now), announce: true };
     }
 
     /// Answers [`Step::Repair`](super::Step::Repair): whether the request was changed.
@@ -76,9 +80,9 @@ impl Recovery {
     /// A check did not find that the write happened. `is_cleared` if it showed that it did not.
     pub(super) fn handle_doubt(&mut self, is_cleared: bool) {
         self.in_doubt &= !is_cleared;
-        if let (Phase::Verifying, Some(attempt)) = (&self.phase, self.history.latest) {
+        if let (Phase::Verifying, Some(target)) = (&self.phase, self.last_failed_target()) {
             if self.in_doubt && !self.plan.deduplicated {
-                self.stop_at(attempt.target, GaveUp::WriteInDoubt);
+                self.stop_at(target, GaveUp::WriteInDoubt);
             } else {
                 self.follow_action();
             }
@@ -96,29 +100,47 @@ impl Recovery {
     }
 
     fn follow_action(&mut self) {
-        let Some(Failed { attempt, ended, failure }) = self.history.failed.last() else { return };
-        let index = attempt.target;
-        let standing = &mut self.standings[index];
-        standing.ended = match failure.action {
-            Action::Retry => standing.spent(&self.plan, index),
+        let Some(index) = self.last_failed_target() else { return };
+        self.set_back(index);
+        let Some(failed) = self.history.failed.last() else { return };
+        self.only = (self.in_doubt || !self.falls_back(failed)).then_some(index);
+        self.phase = Phase::Choosing { since: Some(failed.ended), announce: true };
+    }
+
+    /// Backs off from the target of the latest failure, or is done with it.
+    fn set_back(&mut self, index: usize) {
+        let Some(Failed { ended, failure, .. }) = self.history.failed.last() else { return };
+        let state = &mut self.targets[index];
+        state.ended = match failure.action {
+            Action::Retry => state.spent(&self.plan, index),
             _ => Some(GaveUp::NotRetryable),
         };
-        if standing.ended.is_none() {
+        if state.ended.is_none() {
             // The start time is in the seed so that processes forked from one parent differ.
             let rng = self.rng.get_or_insert_with(|| Rng::with_seed(RandomState::new().hash_one(self.started)));
-            standing.back_off(&self.plan, failure, *ended, rng);
+            state.back_off(&self.plan, failure, *ended, rng);
         }
+    }
+
+    fn falls_back(&self, Failed { attempt, failure, .. }: &Failed) -> bool {
         // A fallback that turns the request away says more about its own set-up than about the call.
-        let misconfigured = index > 0
+        let misconfigured = attempt.target > 0
             && failure.action == Action::Stop
             && match failure.kind {
                 Kind::Auth | Kind::Permission | Kind::NotFound | Kind::InvalidRequest => true,
                 _ => failure.kind == Kind::Network && failure.delivery == Delivery::NotSent,
             };
-        let falls_back =
-            misconfigured || (self.plan.policy.falls_back(failure) && !failure.is(Circumstance::BadSample));
-        self.only = (self.in_doubt || !falls_back).then_some(index);
-        self.phase = Phase::Choosing { since: Some(*ended), announce: true };
+        // A key that has never worked needs a person. One that worked a moment ago may be the provider's mishap.
+        let revoked = || {
+            failure.kind == Kind::Auth
+                && self.plan.effect == Effect::Safe
+                && self.plan.policy.leaves_to_preset(failure.kind)
+                && self.plan.targets[attempt.target].gate.as_ref().is_some_and(Gate::has_succeeded)
+        };
+        // A refusal that nobody understands is no reason to make a write somewhere else.
+        let stays = failure.is(Circumstance::BadSample)
+            || (failure.guessed && failure.action == Action::Switch && self.plan.effect != Effect::Safe);
+        misconfigured || (self.plan.policy.falls_back(failure) && !stays) || revoked()
     }
 
     fn stop_at(&mut self, target: usize, why: GaveUp) {
@@ -127,27 +149,23 @@ impl Recovery {
     }
 
     pub(super) fn give_up(&mut self, why: GaveUp) {
-        self.finish(if self.in_doubt { Outcome::Unknown } else { Outcome::Failure }, Some(why));
-        tracing::warn!(operation = self.plan.name(), "{}", self.report().summary());
-    }
-
-    /// Ends the call because its caller has left. Dropping it does the same, without a report.
-    pub fn cancel(&mut self, now: Instant) {
-        match self.phase {
-            Phase::Finished(..) => return,
-            Phase::Running { .. } => self.in_doubt |= self.plan.effect != Effect::Safe,
-            Phase::Choosing { since: Some(since), .. } => self.history.waited += now.saturating_duration_since(since),
-            _ => {}
+        while !self.running.is_empty() {
+            self.drop_loser(0, false);
         }
-        self.now = now;
-        self.finish(if self.in_doubt { Outcome::Unknown } else { Outcome::Cancelled }, None);
+        if let Some(suspect) = self.history.suspect.filter(|_| !self.committed && !self.in_doubt) {
+            self.history.winner = Some(suspect);
+            return self.finish(Outcome::Success, None);
+        }
+        self.finish(if self.in_doubt { Outcome::Unknown } else { Outcome::Failure }, Some(why));
+        let report = self.report();
+        let (write, key) = report.write.as_ref().map(|write| (&*write.id, &*write.key)).unzip();
+        tracing::warn!(operation = self.plan.name(), write, key, "{}", report.summary());
     }
 
     /// Starts a failed call afresh, with all its limits renewed, because somebody has said to.
     /// For a write whose outcome is unknown, that is their word that it did not happen.
     pub fn try_again(&mut self, now: Instant) {
         if matches!(self.phase, Phase::Finished(Outcome::Failure | Outcome::Unknown, _)) && !self.committed {
-            self.standings.clear();
             (self.only, self.in_doubt, self.furthest) = (None, false, 0);
             self.renew_limits(now);
             self.phase = Phase::Choosing { since: Some(now), announce: false };

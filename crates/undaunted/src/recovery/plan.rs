@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::task::Waker;
+use std::time::{Duration, Instant};
 
-use super::Effect;
+use super::effect::Effect;
 use crate::failure::Failure;
-use crate::gate::Gate;
+use crate::gate::{AdmitRequest, Answer, Gate, Health, Permit, WaitEstimate, Waiter};
 use crate::policy::Policy;
 use crate::usage::Prices;
 
@@ -51,6 +52,28 @@ impl Target {
     pub fn gate(&self) -> Option<&Gate> {
         self.gate.as_ref()
     }
+
+    pub(super) fn ask(&self, waiter: &mut Waiter, request: &AdmitRequest<'_>) -> Answer {
+        match (&self.gate, waiter.ready_at(request.now)) {
+            (Some(gate), _) => gate.ask(waiter, request),
+            (None, Some(at)) => {
+                Answer::Wait(WaitEstimate { ask_at: Some(at), earliest: at, expected: at, health: Health::Up })
+            }
+            (None, None) => Answer::Enter(Permit::default()),
+        }
+    }
+
+    pub(super) fn leave(&self, waiter: &mut Waiter) {
+        if let Some(gate) = &self.gate {
+            gate.leave(waiter);
+        }
+    }
+
+    pub(super) fn on_cancel(&self, permit: &mut Permit) {
+        if let Some(gate) = &self.gate {
+            gate.on_cancel(permit);
+        }
+    }
 }
 
 impl From<&str> for Target {
@@ -76,6 +99,7 @@ pub struct Plan {
     pub(super) effect: Effect,
     pub(super) deduplicated: bool,
     pub(super) streaming: bool,
+    stateful: bool,
     pub(super) delay: Option<Arc<Delay>>,
 }
 
@@ -97,8 +121,17 @@ impl Plan {
         targets: impl IntoIterator<Item = impl Into<Target>>,
     ) -> Self {
         let (name, effect) = (name.into(), Effect::Safe);
-        Self { name, policy, targets: Vec::new(), effect, deduplicated: false, streaming: false, delay: None }
-            .with_targets(targets)
+        Self {
+            name,
+            policy,
+            targets: Vec::new(),
+            effect,
+            deduplicated: false,
+            streaming: false,
+            stateful: false,
+            delay: None,
+        }
+        .with_targets(targets)
     }
 
     /// Replaces the targets: the primary, then each fallback.
@@ -132,6 +165,13 @@ impl Plan {
         Self { streaming: true, ..self }
     }
 
+    /// Declares that the request changes state at its target, as by adding a turn to a stored conversation.
+    /// It is retried after a failure, but never sent twice at once, nor again after any answer.
+    #[must_use]
+    pub fn stateful(self) -> Self {
+        Self { stateful: true, ..self }
+    }
+
     /// Replaces the policy's backoff with a function of the failure and the retry's number, from 0.
     /// A target's hint is still a floor, and `max_wait` still a ceiling.
     #[must_use]
@@ -157,6 +197,21 @@ impl Plan {
     /// Whether repeating the operation can do harm.
     pub fn effect(&self) -> Effect {
         self.effect
+    }
+
+    /// Whether the request may be sent again although it has not failed.
+    pub(super) fn is_repeatable(&self) -> bool {
+        self.effect == Effect::Safe && !self.stateful
+    }
+
+    pub(super) fn admit_request<'a>(
+        &'a self,
+        now: Instant,
+        cost: u64,
+        waker: Option<&'a Waker>,
+        last_resort: bool,
+    ) -> AdmitRequest<'a> {
+        AdmitRequest { now, limits: self.policy.values(), cost, is_stream: self.streaming, waker, last_resort }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The account of one call.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::policy::Span;
+use crate::text::printable;
 use crate::usage::Usage;
 
 /// How a call ended.
@@ -54,9 +56,21 @@ pub enum GaveUp {
     KeyConflict,
     /// The store could not record the write.
     Unrecorded,
+    /// The caller's own timeout was about to pass.
+    CallerTimeout,
 }
 
-/// What happened in one call. It holds no key, prompt or answer.
+/// Which write a call made, for looking it up in the ledger or at its receiver.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WriteIdentity {
+    /// Its id in the ledger.
+    pub id: String,
+    /// The key that its receiver was given.
+    pub key: String,
+}
+
+/// What happened in one call. It holds no API key, prompt or answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -67,6 +81,12 @@ pub struct Report {
     /// Why there were no more attempts, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gave_up: Option<GaveUp>,
+    /// The setting that ended a call which could have gone on, such as `max_wait`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Cow<'static, str>>,
+    /// Which write it was, if it went through the ledger.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write: Option<WriteIdentity>,
     /// Whether the answer to a write came from the ledger or from `verify`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
@@ -95,6 +115,9 @@ pub struct Report {
     /// The number of the attempt whose error the caller should see first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) leading: Option<u32>,
+    /// The number of the attempt whose answer the caller has, if that is not the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) winner: Option<u32>,
     /// Each attempt, in order. Past a thousand, some from the middle are left out.
     pub attempts: Vec<AttemptReport>,
 }
@@ -117,6 +140,12 @@ pub struct AttemptReport {
     pub duration: Duration,
     /// How it failed. A successful call has one here if its answer was cut short or refused.
     pub failure: Option<Failure>,
+    /// Whether it was started beside an overdue attempt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hedge: bool,
+    /// Whether it was dropped while it ran, because another had won or the caller had left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cancelled: bool,
 }
 
 impl Report {
@@ -140,7 +169,18 @@ impl Report {
         self.failures().filter(|failure| failure.guessed).count()
     }
 
-    /// The attempt whose original error a failed call returns, which is always the last one on its
+    /// How many attempts were started beside an overdue one.
+    pub fn hedges(&self) -> usize {
+        self.attempts.iter().filter(|attempt| attempt.hedge).count()
+    }
+
+    /// The attempt whose answer a successful call returns.
+    pub fn winning_attempt(&self) -> Option<&AttemptReport> {
+        let is_winner = |attempt: &&AttemptReport| self.winner.is_none_or(|number| number == attempt.number);
+        self.attempts.iter().rfind(is_winner).filter(|_| self.outcome == Outcome::Success)
+    }
+
+    /// The attempt whose original error a failed call returns, which is always the last to fail on its
     /// target: the primary's, unless a fallback's failure ended the call. `None` if nothing was sent.
     pub fn leading_attempt(&self) -> Option<&AttemptReport> {
         self.attempts.iter().rfind(|attempt| Some(attempt.number) == self.leading)
@@ -168,10 +208,13 @@ impl Report {
             (_, Some(gave_up)) => line += &format!("; {gave_up}"),
             _ => {}
         }
+        if let Some(limit) = &self.limit {
+            line += &format!("; to keep trying for longer, raise `{limit}`");
+        }
         if let Some(wait) = self.retry_after {
             line += &format!("; come back in {}", Span::rounded(wait));
         }
-        line
+        printable(&line).into_owned()
     }
 }
 
@@ -180,13 +223,17 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
         let width = self.attempts.iter().map(|attempt| attempt.target.chars().count()).max().unwrap_or(0);
-        for AttemptReport { number, target, wait, duration, failure, .. } in &self.attempts {
+        for AttemptReport { number, target, wait, duration, failure, hedge, cancelled, .. } in &self.attempts {
+            let target = printable(target);
             let (wait, duration) = (wait.as_secs_f64(), duration.as_secs_f64());
             write!(f, "\n{number:>3}  {target:width$}  waited {wait:.2}s  ran {duration:.2}s  ")?;
             match failure {
                 Some(failure) => write!(f, "{failure}")?,
-                None if self.outcome == Outcome::Success => f.write_str("ok")?,
+                None if self.outcome == Outcome::Success && !cancelled => f.write_str("ok")?,
                 None => f.write_str("cancelled")?,
+            }
+            if *hedge {
+                f.write_str(" (hedge)")?;
             }
         }
         Ok(())
@@ -220,6 +267,7 @@ impl fmt::Display for GaveUp {
             Self::Unsettled => "an earlier run of the write is not settled",
             Self::KeyConflict => "its key was used with other arguments",
             Self::Unrecorded => "the ledger could not record it",
+            Self::CallerTimeout => "another attempt would not fit in the caller's own timeout",
         })
     }
 }

@@ -1,61 +1,123 @@
-//! One attempt, from its start to a good end. What follows a bad one is in `judge`.
+//! One attempt while it runs: what it has shown so far, and when its time is up.
 
-use std::mem;
 use std::time::{Duration, Instant};
 
 use super::history::Started;
-use super::{Attempt, Outcome, Phase, Recovery, Step};
+use super::plan::Plan;
+use super::signal::Signal;
+use crate::failure::Failure;
 use crate::gate::Permit;
-use crate::usage::Usage;
+use crate::time::{after, earlier};
 
-impl Recovery {
-    pub(super) fn start(&mut self, target: usize, permit: Permit, wait: Duration) -> Step {
-        let now = self.now;
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(now));
-        let number = self.attempt_count().saturating_add(1);
-        self.history.latest = Some(Started { number, target, wait, at: now });
-        self.furthest = self.furthest.max(target);
-        self.phase = Phase::Running { permit };
-        Step::Attempt(Attempt::new(&self.plan, target, number, now, left))
-    }
+/// How long a target may keep quiet after its answer is whole, when at most the usage is still to come.
+const AFTERWORD: Duration = Duration::from_secs(10);
 
-    /// The running attempt succeeded.
-    pub fn handle_success(&mut self, now: Instant) {
-        let Some((attempt, mut permit)) = self.end_attempt(now) else { return };
-        if let Some(gate) = &self.plan.targets[attempt.target].gate {
-            gate.on_success(&mut permit);
+#[derive(Debug)]
+pub(super) struct Running {
+    pub(super) attempt: Started,
+    pub(super) permit: Permit,
+    /// `timeout` counts from here.
+    began: Instant,
+    /// `first_token_timeout` and `idle_timeout` count from here.
+    heard: Instant,
+    pub(super) read_timeout: Option<Duration>,
+    /// The read timeout counts from here.
+    last_bytes: Instant,
+    stopped: Option<(Stop, Instant)>,
+    pub(super) has_content: bool,
+    /// It has shown that it is being served, or has begun something that must not be done twice.
+    pub(super) is_under_way: bool,
+    pub(super) has_write_inside: bool,
+    /// The answer is whole, with this remark on it.
+    pub(super) answer: Option<Option<Failure>>,
+}
+
+/// Why some of an attempt's timers stand still.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Stop {
+    Queued,
+    Stalled,
+    Paused,
+}
+
+impl Running {
+    pub(super) fn new(attempt: Started, permit: Permit, read_timeout: Option<Duration>) -> Self {
+        Self {
+            attempt,
+            permit,
+            began: attempt.at,
+            heard: attempt.at,
+            read_timeout,
+            last_bytes: attempt.at,
+            stopped: None,
+            has_content: false,
+            is_under_way: false,
+            has_write_inside: false,
+            answer: None,
         }
-        self.phase = Phase::Finished(Outcome::Success, None);
     }
 
-    /// The running attempt has streamed its first content, which shows the gate that the target is up.
-    pub fn handle_content(&mut self) {
-        if let (Phase::Running { permit }, Some(attempt)) = (&mut self.phase, self.history.latest)
-            && let Some(gate) = &self.plan.targets[attempt.target].gate
-        {
-            gate.on_content(permit);
+    pub(super) fn is_sent(&self) -> bool {
+        !matches!(self.stopped, Some((Stop::Queued, _)))
+    }
+
+    pub(super) fn waits_for_caller(&self) -> bool {
+        matches!(self.stopped, Some((Stop::Stalled | Stop::Paused, _)))
+    }
+
+    pub(super) fn note(&mut self, now: Instant, signal: Signal) {
+        self.last_bytes = now;
+        match signal {
+            Signal::Queued => self.stopped = Some((Stop::Queued, now)),
+            Signal::Sent => (self.began, self.heard, self.stopped) = (now, now, None),
+            Signal::Progress => (self.heard, self.is_under_way) = (now, true),
+            Signal::Renewed => (self.began, self.heard, self.is_under_way) = (now, now, true),
+            // Another choice may begin after all before it have finished.
+            Signal::Content => (self.heard, self.has_content, self.is_under_way, self.answer) = (now, true, true, None),
+            Signal::Answered(remark) => (self.heard, self.is_under_way, self.answer) = (now, true, Some(remark)),
+            Signal::Stalled => self.stop(Stop::Stalled, now),
+            Signal::Paused => self.stop(Stop::Paused, now),
+            Signal::Resumed => self.resume(now),
+            Signal::Committed => self.is_under_way = true,
+            Signal::WriteInside(is_inside) => (self.has_write_inside, self.is_under_way) = (is_inside, true),
+            Signal::Bytes | Signal::Usage(_) | Signal::Limits(_) => {}
         }
     }
 
-    /// Part of the running attempt's answer has reached the caller, so it will be the last.
-    pub fn commit(&mut self) {
-        self.committed = true;
+    fn stop(&mut self, stop: Stop, now: Instant) {
+        self.resume(now);
+        (self.stopped, self.is_under_way) = (Some((stop, now)), true);
     }
 
-    /// Adds tokens that the latest attempt used, whether or not it failed.
-    pub fn handle_usage(&mut self, usage: Usage) {
-        let history = &mut self.history;
-        *history.usage.get_or_insert_default() += usage;
-        if let Some(prices) = history.latest.and_then(|latest| self.plan.targets[latest.target].prices) {
-            *history.cost.get_or_insert_default() += prices.cost(usage);
+    fn resume(&mut self, now: Instant) {
+        let Some((stop, since)) = self.stopped.take() else { return };
+        let lasted = now.saturating_duration_since(since);
+        self.heard = now.min(self.heard + lasted);
+        if stop != Stop::Stalled {
+            self.began = now.min(self.began + lasted);
         }
     }
 
-    pub(super) fn end_attempt(&mut self, now: Instant) -> Option<(Started, Permit)> {
-        let Phase::Running { permit } = &mut self.phase else { return None };
-        let ended = (self.history.latest?, mem::take(permit));
-        self.now = now;
-        self.phase = Phase::Choosing { since: Some(now), announce: false };
-        Some(ended)
+    /// When the caller would have stopped waiting for the target.
+    pub(super) fn read_expires(&self) -> Option<Instant> {
+        let applies = self.stopped.is_none() && self.answer.is_none();
+        self.read_timeout.filter(|_| applies).map(|timeout| after(self.last_bytes, timeout))
+    }
+
+    /// When the first of its own timers runs out. An answer that flows is a stream, whatever was planned.
+    pub(super) fn expires(&self, plan: &Plan) -> Option<Instant> {
+        let limits = plan.policy.values();
+        let timeout = if plan.streaming || self.has_content { limits.stream_timeout } else { limits.timeout };
+        let quiet = match (&self.answer, self.has_content) {
+            (Some(_), _) => Some(limits.idle_timeout.map_or(AFTERWORD, |idle| idle.min(AFTERWORD))),
+            (None, true) => limits.idle_timeout,
+            (None, false) => limits.first_token_timeout.filter(|_| plan.streaming),
+        };
+        let timeout = timeout.map(|timeout| after(self.began, timeout));
+        match self.stopped {
+            None => earlier(earlier(timeout, self.read_expires()), quiet.map(|quiet| after(self.heard, quiet))),
+            Some((Stop::Stalled, _)) => timeout,
+            Some(_) => None,
+        }
     }
 }

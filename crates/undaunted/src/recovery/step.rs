@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Outcome, Plan, Target};
+use super::plan::{Plan, Target};
+use super::report::Outcome;
 use crate::failure::Failure;
 use crate::policy::Span;
+use crate::text::printable;
 
 /// The next thing for a driver to do.
 ///
@@ -14,9 +16,16 @@ use crate::policy::Span;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Step {
-    /// Make this attempt, and report its end with [`handle_success`](super::Recovery::handle_success),
-    /// [`handle_failure`](super::Recovery::handle_failure) or [`handle_timeout`](super::Recovery::handle_timeout).
+    /// Make this attempt, beside any that is running, and report its end with
+    /// [`handle_end`](super::Recovery::handle_end).
     Attempt(Attempt),
+    /// Stop waiting for a running attempt, and report nothing more of it.
+    Abandon {
+        /// The attempt's [number](Attempt::number).
+        number: u32,
+        /// Why.
+        reason: Abandoned,
+    },
     /// The last failure was not the end. Tell whoever wants to know, and poll again.
     Retrying(Retry),
     /// Poll again at this time, or when woken if that is sooner.
@@ -27,10 +36,23 @@ pub enum Step {
     /// Try to mend the request, and answer with [`handle_repair`](super::Recovery::handle_repair).
     Repair,
     /// Find out whether the write happened, and answer with
-    /// [`handle_verdict`](crate::executor::Clerk::handle_verdict).
+    /// [`handle_verdict`](crate::driver::WriteRecovery::handle_verdict).
     Verify,
     /// The call is over.
     Finish(Outcome),
+}
+
+/// Why the state machine is done with an attempt that has not ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Abandoned {
+    /// Its time ran out, which counts as its failure.
+    TimedOut,
+    /// Another attempt has won, or takes its place.
+    Lost,
+    /// Its [answer was whole](super::Signal::Answered), and it has succeeded.
+    Answered,
 }
 
 /// One attempt that is about to be made.
@@ -41,6 +63,7 @@ pub struct Attempt {
     pub(super) number: u32,
     pub(super) started: Instant,
     pub(super) timeout: Option<Duration>,
+    pub(super) is_hedge: bool,
     pub(super) key: Option<Arc<str>>,
 }
 
@@ -57,7 +80,7 @@ impl Attempt {
         let limits = plan.policy.values();
         let timeout = if plan.streaming { limits.stream_timeout } else { limits.timeout };
         let timeout = left.map_or(timeout, |left| Some(timeout.map_or(left, |timeout| timeout.min(left))));
-        Self { plan: plan.clone(), target_index, number, started, timeout, key: None }
+        Self { plan: plan.clone(), target_index, number, started, timeout, is_hedge: false, key: None }
     }
 
     /// Where to send it.
@@ -73,6 +96,11 @@ impl Attempt {
     /// Which attempt of the call this is, from 1, over all targets.
     pub fn number(&self) -> u32 {
         self.number
+    }
+
+    /// Whether it starts beside an overdue attempt that is still running.
+    pub fn is_hedge(&self) -> bool {
+        self.is_hedge
     }
 
     /// For a write that goes through the ledger, the key to pass on to the receiver: the explicit
@@ -115,6 +143,7 @@ pub struct Retry {
 impl fmt::Display for Retry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { operation, attempt, target, failure, next_target, wait } = self;
+        let [operation, target, next_target] = [operation, target, next_target].map(|name| printable(name));
         write!(f, "{operation}: attempt {attempt} at {target} failed with {failure}; ")?;
         if next_target == target { f.write_str("retrying") } else { write!(f, "trying {next_target}") }?;
         if wait.is_zero() { f.write_str(" now") } else { write!(f, " in {}", Span::rounded(*wait)) }

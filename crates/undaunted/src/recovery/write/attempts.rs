@@ -2,40 +2,36 @@
 
 use std::time::Instant;
 
-use super::{Duty, Stage, WriteRecovery};
+use super::state::{Stage, WriteState};
+use super::store_request::StoreRequest;
 use crate::failure::{Circumstance, Failure};
 use crate::ledger::{Ending, Receipt, Resolution};
-use crate::recovery::effect::Trace;
-use crate::recovery::{Effect, Phase};
+use crate::recovery::call::Phase;
+use crate::recovery::effect::{Effect, Trace};
 
-impl WriteRecovery {
+impl WriteState {
     /// The running attempt ended the write, or suspended it.
     pub(crate) fn handle_ending(&mut self, now: Instant, ending: Ending) {
-        if self.recovery.is_attempting() {
+        if !self.recovery.running.is_empty() {
             self.ending = Some(ending);
             self.recovery.handle_success(now);
         }
     }
 
     pub(crate) fn handle_failure(&mut self, now: Instant, failure: Failure, error: String) {
-        if self.recovery.is_attempting() {
+        if !self.recovery.running.is_empty() {
             self.ending = answer(self.recovery.plan.effect, &failure, error);
             self.recovery.handle_failure(now, failure);
         }
     }
 
-    pub(crate) fn handle_timeout(&mut self, now: Instant) {
-        self.has_straggler |= self.recovery.is_attempting();
-        self.recovery.handle_timeout(now);
-    }
-
-    /// Answers [`Step::Verify`]; `None` is "cannot tell".
+    /// Answers [`Step::Verify`](crate::recovery::Step::Verify); `None` is "cannot tell".
     pub(crate) fn handle_verdict(&mut self, now: Instant, verdict: Option<Resolution>) {
         match self.stage {
             Stage::Verifying { has_lease: false } => {
-                self.stage = Stage::Duty(match self.subject().zip(verdict) {
-                    Some((write, resolution)) => Duty::Settle(Box::new(write.clone()), resolution),
-                    None => Duty::Claim,
+                self.stage = Stage::StoreRequest(match self.subject().zip(verdict) {
+                    Some((write, resolution)) => StoreRequest::Settle(Box::new(write.clone()), resolution),
+                    None => StoreRequest::Claim,
                 });
                 return;
             }
@@ -47,7 +43,7 @@ impl WriteRecovery {
             self.recovery.replay(now, receipt.is_error());
             (self.ending, self.replay) = (Some(Ending::Done(receipt.clone())), Some(receipt));
         } else {
-            self.recovery.handle_doubt(verdict.is_some() && !self.has_straggler);
+            self.recovery.handle_doubt(verdict.is_some() && !self.recovery.has_straggler);
         }
     }
 
@@ -60,7 +56,9 @@ impl WriteRecovery {
 
 /// The ending of a write whose failure is the tool's definite answer.
 fn answer(effect: Effect, failure: &Failure, error: String) -> Option<Ending> {
-    let is_answer = failure.is(Circumstance::Answered) || effect.trace(failure) == Trace::Answer;
+    let is_answer = failure.is(Circumstance::Answered)
+        || failure.is(Circumstance::Suspect)
+        || effect.trace(failure) == Trace::Answer;
     is_answer.then(|| Ending::Done(Receipt::error(error)))
 }
 

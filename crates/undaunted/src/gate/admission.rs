@@ -4,13 +4,15 @@ use std::task::Waker;
 use std::time::Instant;
 
 use super::breaker::Admission;
-use super::queue::Ticket;
+use super::queue::QueuePosition;
+use super::silence::Watch;
 use crate::policy::Values;
+use crate::usage::Usage;
 
 /// One call's business at one gate.
 #[derive(Debug, Default)]
-pub(crate) struct Seat {
-    pub(super) ticket: Ticket,
+pub(crate) struct Waiter {
+    pub(super) position: QueuePosition,
     /// The end of the call's own backoff, which a recovery cuts short.
     pub(crate) rest_until: Option<Instant>,
     /// The end of the wait that the target asked of this call, which nothing cuts short.
@@ -22,9 +24,9 @@ pub(crate) struct Seat {
     pub(super) aside_until: Option<Instant>,
 }
 
-impl Seat {
+impl Waiter {
     pub(crate) fn is_waiting(&self) -> bool {
-        self.ticket.is_waiting()
+        self.position.is_waiting()
     }
 
     /// When the call itself is willing to send, if that is after `now`.
@@ -34,9 +36,12 @@ impl Seat {
 }
 
 /// A caller's request to send.
-pub(crate) struct Ask<'a> {
+pub(crate) struct AdmitRequest<'a> {
     pub(crate) now: Instant,
     pub(crate) limits: &'a Values,
+    /// The tokens that the request is expected to use; 0 if that is not known.
+    pub(crate) cost: u64,
+    pub(crate) is_stream: bool,
     /// Woken when it is worth asking again. Without one, the caller does not join the queue.
     pub(crate) waker: Option<&'a Waker>,
     /// The caller has no other target, so it will try even one that looks hopeless.
@@ -46,7 +51,7 @@ pub(crate) struct Ask<'a> {
 #[derive(Debug)]
 pub(crate) enum Answer {
     Enter(Permit),
-    Wait(Hold),
+    Wait(WaitEstimate),
     /// Open, and the caller's policy is not to wait.
     Open {
         until: Instant,
@@ -56,7 +61,7 @@ pub(crate) enum Answer {
 
 /// Why a caller cannot send yet.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Hold {
+pub(crate) struct WaitEstimate {
     /// When to ask again, if not woken sooner.
     pub(crate) ask_at: Option<Instant>,
     /// Nothing can let the caller in before this.
@@ -80,12 +85,22 @@ pub(crate) enum Health {
 pub(crate) struct Permit {
     /// Taken once the breaker has had a verdict.
     pub(super) admission: Option<Admission>,
-    pub(super) ticket: u64,
+    pub(super) position: u64,
+    /// Set if the gate is to learn how long the attempt takes, until it has answered.
+    pub(super) watch: Option<Watch>,
+    /// The tokens that it was expected to use, and those that it has used.
+    pub(super) cost: u64,
+    pub(crate) used: Option<Usage>,
 }
 
 impl Permit {
-    /// A seat with this attempt's place in line, for a caller that came in without one.
-    pub(crate) fn seat(&self) -> Seat {
-        Seat { ticket: Ticket::numbered(self.ticket), ..Seat::default() }
+    /// When the attempt could first be overdue.
+    pub(crate) fn first_look(&self) -> Option<Instant> {
+        self.watch.map(|watch| watch.first_look)
+    }
+
+    /// A waiter with this attempt's place in line, for a caller that came in without one.
+    pub(crate) fn waiter(&self) -> Waiter {
+        Waiter { position: QueuePosition::numbered(self.position), ..Waiter::default() }
     }
 }

@@ -2,27 +2,16 @@
 
 use std::cell::Cell;
 use std::future::{Future, poll_fn};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::thread::{self, Thread};
 use std::time::Instant;
 
 use crate::recovery::{Recovery, Step};
+use crate::time::earlier;
 
-/// What is stepped: a [`Recovery`], or a [`Clerk`](super::Clerk) around one.
-pub(super) trait Machine {
-    fn poll(&mut self, now: Instant, waker: &Waker) -> Step;
-}
-
-impl Machine for Recovery {
-    #[inline]
-    fn poll(&mut self, now: Instant, waker: &Waker) -> Step {
-        self.poll(now, waker)
-    }
-}
-
-pub(super) trait Clock {
+pub(crate) trait Clock {
     /// Whether the call has its thread to itself.
     const BLOCKS: bool = false;
 
@@ -31,23 +20,22 @@ pub(super) trait Clock {
     fn sleep_until(&self, at: Instant) -> impl Future<Output = ()>;
 
     /// The next step that is not a wait.
-    async fn next_step(&self, machine: &mut impl Machine) -> Step {
-        let mut sleep = pin!(None);
-        let mut set_for = None;
+    async fn next_step(&self, mut poll: impl FnMut(&mut Context<'_>) -> Step) -> Step {
+        let (mut sleep, mut set_for) = (pin!(None), None);
         let step = poll_fn(|context| {
             loop {
-                let until = match machine.poll(self.now(), context.waker()) {
+                let until = match poll(context) {
                     Step::Wait { until } => until,
                     step => return Poll::Ready(step),
                 };
-                if until != set_for {
+                // Each piece of a stream puts its timer off. To wake early costs less than to set it each time.
+                if earlier(until, set_for) != set_for {
                     set_for = until;
                     sleep.set(until.map(|until| self.sleep_until(until)));
                 }
-                match sleep.as_mut().as_pin_mut().map(|sleep| sleep.poll(context)) {
-                    Some(Poll::Ready(())) => set_for = None,
-                    _ => return Poll::Pending,
-                }
+                ready!(sleep.as_mut().as_pin_mut().map_or(Poll::Pending, |sleep| sleep.poll(context)));
+                set_for = None;
+                sleep.set(None);
             }
         })
         .await;
@@ -57,9 +45,30 @@ pub(super) trait Clock {
         }
         step
     }
+
+    /// `None` if `future` is still pending when it `expires`. One that is ready at once needs no timer, nor even
+    /// the time of one.
+    #[inline]
+    async fn within<F: Future>(
+        &self,
+        expires: impl Fn() -> Option<Instant>,
+        mut future: Pin<&mut F>,
+    ) -> Option<F::Output> {
+        let mut sleep = pin!(None);
+        poll_fn(|context| {
+            if let Poll::Ready(output) = future.as_mut().poll(context) {
+                return Poll::Ready(Some(output));
+            }
+            if sleep.is_none() {
+                sleep.set(expires().map(|expires| self.sleep_until(expires)));
+            }
+            sleep.as_mut().as_pin_mut().map_or(Poll::Pending, |sleep| sleep.poll(context).map(|()| None))
+        })
+        .await
+    }
 }
 
-pub(super) struct Tokio;
+pub(crate) struct Tokio;
 
 impl Clock for Tokio {
     #[inline]
@@ -77,13 +86,13 @@ impl Recovery {
     ///
     /// The future may be dropped and this called again, as in a `select!` loop.
     pub async fn next_step(&mut self) -> Step {
-        Tokio.next_step(self).await
+        Tokio.next_step(|context| self.poll(Tokio.now(), context.waker())).await
     }
 }
 
 /// Runs the driver on the calling thread, parking it for waits.
 #[derive(Default)]
-pub(super) struct Parking {
+pub(crate) struct Parking {
     alarm: Cell<Option<Instant>>,
 }
 
@@ -99,14 +108,14 @@ impl Clock for Parking {
             if Instant::now() >= at {
                 return Poll::Ready(());
             }
-            self.alarm.set(crate::time::earlier(self.alarm.get(), Some(at)));
+            self.alarm.set(earlier(self.alarm.get(), Some(at)));
             Poll::Pending
         })
     }
 }
 
 impl Parking {
-    pub(super) fn block_on<F: Future>(&self, future: F) -> F::Output {
+    pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
         struct Unpark(Thread);
 
         impl Wake for Unpark {

@@ -7,11 +7,14 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Attempt, Plan, Recovery};
+use super::call::Recovery;
+use super::plan::Plan;
+use super::step::Attempt;
 use crate::gate::{Gate, Permit};
+use crate::policy::HedgeAfter;
 
 /// A first attempt that is running. Dropping it cancels the call.
-pub(crate) struct Opening<'a> {
+pub(crate) struct FastPath<'a> {
     plan: &'a Arc<Plan>,
     started: Instant,
     /// Set while it holds that gate's permit.
@@ -19,16 +22,19 @@ pub(crate) struct Opening<'a> {
     permit: Permit,
 }
 
-impl<'a> Opening<'a> {
+impl<'a> FastPath<'a> {
     #[inline]
     pub(crate) fn new(plan: &'a Arc<Plan>, now: Instant) -> Self {
         Self { plan, started: now, gate: None, permit: Permit::default() }
     }
 
-    /// Whether the attempt may go: not if the primary's gate has anything to say. The permit is
-    /// filled in place, since moving it about would be a good part of the call's cost.
+    /// Whether the attempt may go: not if the primary's gate has anything to say, nor if a second attempt
+    /// may be needed. The permit is filled in place, since moving it about would be a good part of the call's cost.
     #[inline]
     pub(crate) fn enter(&mut self) -> bool {
+        if self.plan.policy.values().hedge_after != HedgeAfter::Never {
+            return false;
+        }
         let Some(gate) = &self.plan.targets[0].gate else { return true };
         let entered = gate.enter_if_clear(self.started, self.plan.policy.values(), &mut self.permit);
         self.gate = entered.then_some(gate);
@@ -43,19 +49,19 @@ impl<'a> Opening<'a> {
     #[inline]
     pub(crate) fn succeed(&mut self) {
         if let Some(gate) = self.gate.take() {
-            gate.on_success(&mut self.permit);
+            gate.on_success(&mut self.permit, None);
         }
     }
 
     /// Hands the attempt, still running, to a recovery that began at the same time.
     pub(crate) fn hand_over(mut self, recovery: &mut Recovery) {
         self.gate = None;
-        recovery.first_seat = self.permit.seat();
+        recovery.targets[0].waiter = self.permit.waiter();
         recovery.start(0, mem::take(&mut self.permit), Duration::ZERO);
     }
 }
 
-impl Drop for Opening<'_> {
+impl Drop for FastPath<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(gate) = self.gate {

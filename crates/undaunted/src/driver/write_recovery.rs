@@ -1,20 +1,18 @@
 //! A call of a write, with the ledger's part done for its driver.
 
-mod desk;
-mod late;
-
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use self::desk::Desk;
-pub use self::late::Late;
-use super::clock::{Clock, Machine, Tokio};
-use super::for_model::message;
+use super::clock::{Clock, Tokio};
+use super::late::Late;
+use super::store_client::StoreClient;
 use crate::failure::Failure;
+use crate::gate::Occupancy;
 use crate::ledger::{Ending, Receipt, Refusal, Resolution, Write};
-use crate::recovery::write::{Next, WriteRecovery};
+use crate::recovery::for_model::message;
+use crate::recovery::write::{Next, WriteState};
 use crate::recovery::{Recovery, Report, Step};
 use crate::store::Store;
 use crate::usage::Usage;
@@ -23,11 +21,11 @@ use crate::usage::Usage;
 ///
 /// It is driven in the same way, by any runtime or none. It never blocks: the store is reached from
 /// other threads, and meanwhile the step is [`Step::Wait`]. Dropping it means that the caller has
-/// gone. Most programs use [`Executor::write`](super::Executor::write) instead.
+/// gone. Most programs use [`Executor::write`](crate::Executor::write) instead.
 ///
 /// ```
 /// use std::{sync::Arc, task::Waker, time::Instant};
-/// use undaunted::executor::Clerk;
+/// use undaunted::driver::WriteRecovery;
 /// use undaunted::ledger::{Receipt, Write};
 /// use undaunted::recovery::{Plan, Recovery, Step};
 /// use undaunted::{Policy, store::Store};
@@ -36,36 +34,39 @@ use crate::usage::Usage;
 /// let mut charges = 0;
 /// for _ in 0..2 {
 ///     let write = Write::new("charge", &1999.into()).with_key("order-42");
-///     let mut clerk = Clerk::new(Recovery::new(plan.clone(), now), &store, write);
-///     while let Step::Attempt(_) = clerk.poll(now, Waker::noop()) {
+///     let mut call = WriteRecovery::new(Recovery::new(plan.clone(), now), &store, write);
+///     while let Step::Attempt(_) = call.poll(now, Waker::noop()) {
 ///         charges += 1;
-///         clerk.handle_success(now, Receipt::new("paid"));
+///         call.handle_success(now, Receipt::new("paid"));
 ///     }
 /// }
 /// assert_eq!(charges, 1);
 /// ```
-pub struct Clerk {
-    machine: WriteRecovery,
-    desk: Arc<Desk>,
+pub struct WriteRecovery {
+    machine: WriteState,
+    client: Arc<StoreClient>,
     grace: Duration,
+    /// Shared with any [`Late`] of the running attempt.
+    place: Arc<OnceLock<Occupancy>>,
     /// The latest time that the driver has given.
     now: Instant,
     is_at_store: bool,
     has_left: bool,
     /// Its driver blocks anyway, so handing the store's work to another thread would only cost time.
-    pub(super) may_block: bool,
+    pub(crate) may_block: bool,
 }
 
-impl Clerk {
+impl WriteRecovery {
     /// Begins a call. A plan that says it is safe is taken as [`Effect::Write`](crate::Effect::Write).
     pub fn new(recovery: Recovery, store: &Store, mut write: Write) -> Self {
         let now = recovery.started();
-        let machine = WriteRecovery::new(recovery);
+        let machine = WriteState::new(recovery);
         write.receiver = machine.receiver();
         Self {
             machine,
             grace: write.grace,
-            desk: Desk::new(store, write),
+            place: Arc::default(),
+            client: StoreClient::new(store, write),
             now,
             is_at_store: false,
             has_left: false,
@@ -86,21 +87,22 @@ impl Clerk {
     /// From then on the answer counts as delivered.
     pub fn poll(&mut self, now: Instant, waker: &Waker) -> Step {
         self.now = now;
+        self.hand_over_place();
         loop {
             if self.is_at_store {
-                let Some(reply) = self.desk.take_reply(waker) else { return Step::Wait { until: None } };
+                let Some(reply) = self.client.take_reply(waker) else { return Step::Wait { until: None } };
                 self.is_at_store = false;
                 self.machine.handle_reply(now, reply);
             }
             match self.machine.poll(now, waker) {
-                Next::Duty(duty) => {
+                Next::StoreRequest(request) => {
                     self.is_at_store = true;
-                    self.desk.start(duty, self.may_block);
+                    self.client.start(request, self.may_block);
                 }
                 Next::Step(step) => {
                     if matches!(step, Step::Finish(_)) {
                         self.has_left = true;
-                        self.desk.leave();
+                        self.client.leave();
                     }
                     return step;
                 }
@@ -111,7 +113,7 @@ impl Clerk {
     /// [`poll`](Self::poll) on Tokio's clock, with the waiting done. The future may be dropped and
     /// this called again.
     pub async fn next_step(&mut self) -> Step {
-        Tokio.next_step(self).await
+        Tokio.next_step(|context| self.poll(Tokio.now(), context.waker())).await
     }
 
     /// The key for the tool and for `verify`: the explicit key, or else an id of this one write.
@@ -137,13 +139,37 @@ impl Clerk {
 
     /// The running attempt outlived its timeout. To let it finish, take [`late`](Self::late) first.
     pub fn handle_timeout(&mut self, now: Instant) {
-        self.machine.handle_timeout(now);
+        self.machine.recovery.handle_timeout(now);
     }
 
     /// A way for the running attempt to report its end once nobody waits for it, to be taken
-    /// before a timeout, a cancellation or a drop. `None` if the write is not running.
+    /// at [`Step::Abandon`], or before a cancellation or a drop. `None` if the write is not running.
     pub fn late(&self) -> Option<Late> {
-        Some(Late::new(self.desk.lease()?, self.machine.hindsight(), self.grace))
+        Some(Late {
+            lease: self.client.lease()?,
+            hindsight: self.machine.hindsight(),
+            grace: self.grace,
+            _place: self.place.clone(),
+            deadline: self.recovery().deadline(),
+            heard: None,
+            is_paused: false,
+        })
+    }
+
+    pub(super) fn late_if_sent(&self) -> Option<Late> {
+        self.machine.has_attempt_out().then(|| self.late()).flatten()
+    }
+
+    /// Leaves an attempt's place at its gate to its `Late`. If none was taken, that frees the place.
+    fn hand_over_place(&mut self) {
+        if let Some(place) = self.machine.take_place() {
+            std::mem::take(&mut self.place).get_or_init(|| place);
+        }
+    }
+
+    /// At [`Step::Verify`]: when a check that has not answered "cannot tell".
+    pub fn verify_expires(&self) -> Option<Instant> {
+        self.machine.verify_expires(self.now)
     }
 
     /// Answers [`Step::Verify`]. `None` is "cannot tell".
@@ -171,6 +197,10 @@ impl Clerk {
         &self.machine.recovery
     }
 
+    pub(super) fn recovery_mut(&mut self) -> &mut Recovery {
+        &mut self.machine.recovery
+    }
+
     /// As [`Recovery::report`].
     pub fn report(&self) -> Report {
         self.machine.recovery.report()
@@ -195,13 +225,14 @@ impl Clerk {
     pub fn cancel(&mut self, now: Instant) {
         if !std::mem::replace(&mut self.has_left, true) {
             self.is_at_store = false;
-            self.desk.abandon(self.machine.cancel(now));
+            self.client.abandon(self.machine.cancel(now));
+            self.hand_over_place();
         }
     }
 
     /// The answer of this finished call did not reach its caller after all, so a repeat is to get it.
     pub fn undeliver(&mut self) {
-        self.desk.abandon(None);
+        self.client.abandon(None);
     }
 
     /// Starts a failed call afresh, and returns whether it could. For an unknown write, that is
@@ -212,7 +243,7 @@ impl Clerk {
 
     /// Reopens a call whose outcome is unknown, to wait at most `patience` for a person to resolve
     /// the write or for its late result. It then gets the result, or runs. Returns whether it could.
-    pub(super) fn await_resolution(&mut self, now: Instant, patience: Duration) -> bool {
+    pub(crate) fn await_resolution(&mut self, now: Instant, patience: Duration) -> bool {
         matches!(self.refusal(), Some(Refusal::Unknown { .. } | Refusal::StillRunning))
             && self.resume(now, Some(patience))
     }
@@ -220,26 +251,20 @@ impl Clerk {
     fn resume(&mut self, now: Instant, patience: Option<Duration>) -> bool {
         let resumed = self.machine.try_again(now, patience);
         if resumed {
-            (self.desk, self.has_left) = (self.desk.successor(), false);
+            (self.client, self.has_left) = (self.client.successor(), false);
         }
         resumed
     }
 }
 
-impl Machine for Clerk {
-    fn poll(&mut self, now: Instant, waker: &Waker) -> Step {
-        self.poll(now, waker)
-    }
-}
-
-impl Drop for Clerk {
+impl Drop for WriteRecovery {
     fn drop(&mut self) {
         self.cancel(self.now);
     }
 }
 
-impl fmt::Debug for Clerk {
+impl fmt::Debug for WriteRecovery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Clerk").field("recovery", self.recovery()).finish_non_exhaustive()
+        f.debug_struct("WriteRecovery").field("recovery", self.recovery()).finish_non_exhaustive()
     }
 }

@@ -1,11 +1,11 @@
 //! What a model is told of a failed call: short, and honest about what to do next.
 
+use super::report::{Outcome, Report};
 use crate::failure::Kind;
 use crate::ledger::{Receipt, Refusal};
-use crate::recovery::{Outcome, Report};
 
 /// The message about a call that has no value to return. The ledger's word, if it had one, comes before the report's.
-pub(super) fn message(
+pub(crate) fn message(
     report: &Report,
     refusal: Option<&Refusal>,
     receipt: Option<&Receipt>,
@@ -20,7 +20,7 @@ pub(super) fn message(
     }
 }
 
-pub(super) fn already_done(operation: &str, receipt: &Receipt) -> String {
+pub(crate) fn already_done(operation: &str, receipt: &Receipt) -> String {
     match receipt.result().filter(|_| receipt.is_error()) {
         Some(error) => format!("Error: `{operation}` has already run, and was not sent again: {}", excerpt(error)),
         None if receipt.is_error() => {

@@ -1,51 +1,30 @@
-//! What is asked of the store, and what follows from each reply.
+//! What follows from each reply of the store.
 
 use std::mem;
 use std::time::{Duration, Instant};
 
-use super::{Stage, WriteRecovery};
-use crate::ledger::{Ending, Receipt, Refusal, Resolution, UnknownWrite};
-use crate::recovery::GaveUp;
+use super::state::{Stage, WriteState};
+use super::store_request::{StoreReply, StoreRequest};
+use crate::ledger::Refusal;
+use crate::recovery::report::{GaveUp, WriteIdentity};
 use crate::time::{after, earlier};
 
 /// A joiner asks again after an eighth of the time that it has waited, within these bounds.
 const SOONEST_POLL: Duration = Duration::from_millis(2);
 const LATEST_POLL: Duration = Duration::from_millis(200);
 
-/// What is needed of the store.
-#[derive(Debug, Clone)]
-pub(crate) enum Duty {
-    Claim,
-    /// Check that the lease still holds.
-    Confirm,
-    Settle(Box<UnknownWrite>, Resolution),
-    /// Give the lease up, with this ending. With none, an attempt is still out, and will have the last word.
-    Record(Option<Ending>),
-}
-
-#[derive(Debug)]
-pub(crate) enum Reply {
-    /// The write may run. `doubt` is what to tell the caller if its outcome turns out unknown.
-    Granted {
-        doubt: Refusal,
-        in_doubt: bool,
-    },
-    Busy,
-    Done(Receipt),
-    Refused(Refusal),
-    Confirmed,
-    /// The records have changed, so the write has to be claimed afresh.
-    Changed,
-    Recorded,
-}
-
-impl WriteRecovery {
-    pub(crate) fn handle_reply(&mut self, now: Instant, reply: Reply) {
-        let duty = mem::replace(&mut self.stage, Stage::Over);
+impl WriteState {
+    pub(crate) fn handle_reply(&mut self, now: Instant, reply: StoreReply) {
+        let request = mem::replace(&mut self.stage, Stage::Over);
+        if let StoreReply::Granted { doubt: refusal, .. } | StoreReply::Refused(refusal) = &reply
+            && let Some(write) = refusal.unknown()
+        {
+            self.recovery.history.write = Some(WriteIdentity { id: write.id.clone(), key: write.key.clone() });
+        }
         match reply {
-            Reply::Granted { doubt, in_doubt } => {
+            StoreReply::Granted { doubt, in_doubt } => {
                 (self.refusal, self.joined, self.patience) = (Some(doubt), None, None);
-                (self.is_stale, self.has_straggler) = (false, false);
+                (self.is_stale, self.recovery.has_straggler) = (false, false);
                 self.recovery.in_doubt |= in_doubt;
                 self.stage = if in_doubt && self.recovery.verifies {
                     Stage::Verifying { has_lease: true }
@@ -53,25 +32,27 @@ impl WriteRecovery {
                     Stage::Running
                 };
             }
-            Reply::Confirmed => (self.is_stale, self.stage) = (false, Stage::Running),
-            Reply::Changed => self.stage = Stage::Duty(Duty::Claim),
-            Reply::Recorded => self.recovery.now = now,
-            Reply::Busy => self.join(now, Refusal::StillRunning),
-            Reply::Done(receipt) => {
+            StoreReply::Confirmed => (self.is_stale, self.stage) = (false, Stage::Running),
+            StoreReply::Changed => self.stage = Stage::StoreRequest(StoreRequest::Claim),
+            StoreReply::Recorded => self.recovery.now = now,
+            StoreReply::Busy => self.join(now, Refusal::StillRunning),
+            StoreReply::Done(receipt) => {
                 self.recovery.replay(now, receipt.is_error());
                 (self.refusal, self.replay) = (None, Some(receipt));
             }
-            Reply::Refused(refusal @ Refusal::Unknown { .. }) if self.patience.is_some() => self.join(now, refusal),
-            Reply::Refused(refusal @ Refusal::Unknown { .. }) if self.recovery.verifies && !self.has_verified => {
+            StoreReply::Refused(refusal @ Refusal::Unknown { .. }) if self.patience.is_some() => {
+                self.join(now, refusal)
+            }
+            StoreReply::Refused(refusal @ Refusal::Unknown { .. }) if self.recovery.verifies && !self.has_verified => {
                 (self.refusal, self.has_verified) = (Some(refusal), true);
                 self.stage = Stage::Verifying { has_lease: false };
             }
-            Reply::Refused(refusal) if matches!(duty, Stage::Duty(Duty::Confirm)) => {
+            StoreReply::Refused(refusal) if matches!(request, Stage::StoreRequest(StoreRequest::Confirm)) => {
                 // Still running, so that the lease is given up with the right ending.
                 self.stage = Stage::Running;
                 self.refuse(now, refusal);
             }
-            Reply::Refused(refusal) => self.refuse(now, refusal),
+            StoreReply::Refused(refusal) => self.refuse(now, refusal),
         }
     }
 
@@ -79,7 +60,7 @@ impl WriteRecovery {
     fn join(&mut self, now: Instant, otherwise: Refusal) {
         let joined = *self.joined.get_or_insert(now);
         let timeout = self.recovery.plan.policy.timeout().map(|timeout| after(joined, timeout));
-        let end = self.patience.or(earlier(timeout, self.recovery.deadline));
+        let end = self.patience.or(earlier(timeout, self.recovery.ends()));
         if end.is_some_and(|end| end <= now) {
             return self.refuse(now, otherwise);
         }

@@ -1,0 +1,30 @@
+//! What is asked of the store, and what it may reply.
+
+use crate::ledger::{Ending, Receipt, Refusal, Resolution, UnknownWrite};
+
+/// What is needed of the store.
+#[derive(Debug, Clone)]
+pub(crate) enum StoreRequest {
+    Claim,
+    /// Check that the lease still holds.
+    Confirm,
+    Settle(Box<UnknownWrite>, Resolution),
+    /// Give the lease up, with this ending. With none, an attempt is still out, and will have the last word.
+    Record(Option<Ending>),
+}
+
+#[derive(Debug)]
+pub(crate) enum StoreReply {
+    /// The write may run. `doubt` is what to tell the caller if its outcome turns out unknown.
+    Granted {
+        doubt: Refusal,
+        in_doubt: bool,
+    },
+    Busy,
+    Done(Receipt),
+    Refused(Refusal),
+    Confirmed,
+    /// The records have changed, so the write has to be claimed afresh.
+    Changed,
+    Recorded,
+}
