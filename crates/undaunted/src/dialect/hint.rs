@@ -53,7 +53,15 @@ pub(super) fn empty_buckets(headers: &HeaderMap) -> impl Iterator<Item = &str> {
         .iter()
         .filter(|(_, value)| value.as_bytes().trim_ascii() == b"0")
         .map(|(name, _)| name.as_str())
-        .filter(|name| name.contains("remaining") && (name.contains("ratelimit") || name.contains("rate-limit")))
+        .filter(|name| around_remaining(name).is_some())
+}
+
+/// What stands before and after `remaining` in the name of a rate-limit header.
+pub(super) fn around_remaining(name: &str) -> Option<(&str, &str)> {
+    // This is asked of every header of every response, and most names are too short.
+    let is_limit =
+        name.len() >= "ratelimit-remaining".len() && (name.contains("ratelimit") || name.contains("rate-limit"));
+    is_limit.then(|| name.split_once("remaining"))?
 }
 
 /// When the last empty bucket refills. The others' resets are routine, and say nothing.
@@ -71,7 +79,8 @@ pub(super) fn from_text(text: &str) -> Option<Duration> {
     span(WAIT.captures(text)?.get(1)?.as_str().trim())
 }
 
-fn reset(value: &str, origin: SystemTime) -> Option<Duration> {
+/// How far off a reset is, be it given as a duration or as a point in time.
+pub(super) fn reset(value: &str, origin: SystemTime) -> Option<Duration> {
     let since_epoch = |count| Some(until(SystemTime::UNIX_EPOCH.checked_add(seconds(count)?)?, origin));
     match number(value) {
         Some(count) if count > EPOCH_MILLIS => since_epoch(count / 1e3),

@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::evidence::Evidence;
 use super::json::Field;
-use super::rules;
+use super::rules::{self, Context, Evidence};
 use crate::Failure;
 
 #[derive(Default, Deserialize)]
@@ -44,10 +43,11 @@ pub fn classify_json_rpc(message: &[u8]) -> Option<Failure> {
 pub(super) fn failure(error: Field<'_>, result: Field<'_>) -> Option<Failure> {
     if error.is_present() {
         let mut evidence = Evidence::from_body(error.json().as_bytes());
+        evidence.is_rpc = true;
         if evidence.status.is_none() {
             evidence.rpc_code = error.parse::<Coded>().map(|error| error.code);
         }
-        return Some(rules::judge(&evidence, None, None));
+        return Some(rules::judge(&evidence, Context::default()));
     }
     let result = result.parse::<ToolResult<'_>>().filter(|result| result.is_error)?;
     let content: Vec<Content> = result.content.parse().unwrap_or_default();

@@ -1,7 +1,8 @@
 //! Providers signal the same few failures in many ways, and this is the one place that knows them.
 //!
-//! [`classify`] reads a whole response from any provider. A [`StreamReader`] reads a stream event by
-//! event, and [`Dialect::compact`] shortens a request that is too long.
+//! [`classify`] reads a whole response from any provider, and [`Generation`] one that must hold a model's
+//! answer. A [`StreamReader`] reads a stream event by event. [`Rules`] are what a user adds, and
+//! [`Dialect::compact`] shortens a request that is too long.
 //!
 //! ```
 //! use std::time::{Duration, SystemTime};
@@ -13,67 +14,39 @@
 //! assert_eq!(failure.wait_hint, Some(Duration::from_millis(1500)));
 //! ```
 
-mod answer;
-mod anthropic;
-mod compact;
-mod evidence;
-mod gemini;
+// Each group imports only from itself and the groups above it.
 mod hint;
-pub mod history;
-mod json;
-mod json_rpc;
-mod openai;
-mod response;
-mod rules;
-mod stream;
+#[doc(hidden)]
+pub mod json;
+mod rate_limits;
+pub(crate) mod sse;
 mod tokens;
 
-use std::fmt;
+mod conversation;
+mod json_rpc;
+mod progress;
+mod rules;
 
-use serde::{Deserialize, Serialize};
+mod anthropic;
+mod gemini;
+mod openai;
 
-pub use compact::estimate_tokens;
+mod api;
+mod chunk;
+mod document;
+mod error_response;
+mod reader;
+mod response;
+mod success;
+
+pub use api::{Api, Dialect};
+pub use chunk::{Chunk, ToolCallFragment};
+pub use conversation::{Budget, estimate_request_tokens, estimate_tokens, history};
+pub use error_response::classify_http;
 pub use json_rpc::classify_json_rpc;
-pub use response::{Reading, classify, classify_http, read};
-pub use rules::{classify_code, classify_error};
-pub use stream::{Event, StreamReader};
-
-/// How far to shorten a history.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Budget {
-    /// The target refused it as too long, by an amount that is not known: aim for half.
-    Overflow,
-    /// Aim for this many tokens at most.
-    Tokens(u64),
-}
-
-/// The wire format of a model API.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Dialect {
-    /// OpenAI's Chat Completions and Responses, and the many servers that imitate them.
-    OpenAi,
-    /// Anthropic's Messages.
-    Anthropic,
-    /// Gemini's `generateContent`, on Vertex too.
-    Gemini,
-}
-
-impl Dialect {
-    /// The name used in settings.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::OpenAi => "openai",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-        }
-    }
-}
-
-impl fmt::Display for Dialect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+pub use rate_limits::rate_limits;
+pub use reader::{Event, StreamReader};
+pub use response::{Generation, classify, read};
+pub(crate) use rules::cut_short;
+pub use rules::{InvalidRule, Rule, Rules, classify_code, classify_error, no_answer};
+pub use success::Reading;

@@ -23,7 +23,11 @@ fn a_normal_ending_is_a_success_whatever_the_model_wrote() {
         json!({"stop_reason": "tool_use", "content": [{"input": {"error": "x", "stop_reason": "refusal"}}]}),
         "ok",
     );
-    check(200, json!({"candidates": [{"finishReason": "STOP"}], "promptFeedback": {"safetyRatings": []}}), "ok");
+    check(
+        200,
+        json!({"candidates": [{"content": {"parts": [{"text": "a"}]}, "finishReason": "STOP"}], "promptFeedback": {"safetyRatings": []}}),
+        "ok",
+    );
     check(200, json!({"object": "response", "error": null, "output": [{"content": [{"text": "refusal"}]}]}), "ok");
 }
 

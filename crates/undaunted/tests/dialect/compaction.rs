@@ -138,3 +138,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_item_that_is_no_turn_stays_when_the_turns_around_it_go() {
+    let removal = json!({"type": "tool_removal", "tool": {"type": "tool_reference", "name": "pay"}});
+    for (dialect, item) in [
+        (Dialect::OpenAi, json!({"type": "configuration_update", "tools": {"remove": [{"name": "pay"}]}})),
+        (Dialect::OpenAi, json!({"type": "never_heard_of_it"})),
+        (Dialect::Anthropic, json!({"role": "system", "content": [removal]})),
+        (Dialect::Anthropic, json!({"role": "user", "content": [removal]})),
+    ] {
+        let turn = [say("assistant", "Done."), say("user", "More.")];
+        let mut messages = [&turn[1..], &turn, std::slice::from_ref(&item), &turn, &turn].concat();
+        assert!(dialect.compact_messages(&mut messages, SMALLEST));
+        assert!(messages.contains(&item), "{item}");
+    }
+}

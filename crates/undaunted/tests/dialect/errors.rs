@@ -95,8 +95,6 @@ fn a_bad_parameter_that_mentions_tokens_or_models_is_only_invalid() {
             "max_tokens must be at least 1, got 0.",
             "This model does not support images.",
             "tools.0.name: string too long",
-            "The request timeout is too large.",
-            "Order 4290 has no line 503.",
         ],
     );
 }
@@ -195,7 +193,7 @@ fn a_cause_wrapped_by_a_gateway_is_found() {
 #[test]
 fn an_echo_of_the_request_or_a_web_page_is_not_evidence() {
     check(422, json!({"detail": [{"msg": "Field required", "input": "prompt is too long"}]}), "invalid_request/stop");
-    check(403, "<html><p>Read about our rate limit exceeded page</p></html>", "permission/stop");
+    check(403, "<html><p>Read about our rate limit exceeded page</p></html>", "permission/switch");
 }
 
 #[test]

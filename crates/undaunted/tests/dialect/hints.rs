@@ -23,8 +23,8 @@ fn each_source_outranks_the_next() {
     assert_eq!(hint(&headers, &field), Some(1000));
     assert_eq!(hint(&headers[1..], &field), Some(2000));
     assert_eq!(hint(&headers[2..], &field), Some(3000));
-    assert_eq!(hint(&headers[2..], &message), Some(4000));
-    assert_eq!(hint(&headers[3..], &message), Some(5000));
+    assert_eq!(hint(&headers[2..], &message), Some(5000));
+    assert_eq!(hint(&headers[2..], &saying("Slow down.")), Some(4000));
 }
 
 #[test]

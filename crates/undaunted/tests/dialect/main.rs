@@ -4,10 +4,15 @@ mod answers;
 mod chain;
 mod compaction;
 mod errors;
+mod generation;
 mod hints;
+mod holding;
 mod properties;
 mod protocols;
+mod rate_limits;
+mod requests;
 mod streams;
+mod user_rules;
 
 use std::time::{Duration, SystemTime};
 

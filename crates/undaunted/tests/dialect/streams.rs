@@ -8,7 +8,7 @@ use crate::{check, verdict};
 
 type Script = Vec<(Value, Event)>;
 
-fn data(event: &Value) -> String {
+pub(crate) fn data(event: &Value) -> String {
     event.as_str().map_or_else(|| event.to_string(), str::to_owned)
 }
 
@@ -21,7 +21,7 @@ fn play(script: &[(Value, Event)]) -> StreamReader {
     reader
 }
 
-fn chunk(index: u64, delta: Value, finish_reason: Option<&str>) -> Value {
+pub(crate) fn chunk(index: u64, delta: Value, finish_reason: Option<&str>) -> Value {
     json!({"choices": [{"index": index, "delta": delta, "finish_reason": finish_reason}]})
 }
 
@@ -83,7 +83,7 @@ fn anthropic() -> Script {
         (stop, ToolCallPart),
         (
             json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 3}}),
-            Framing,
+            Finished,
         ),
         (json!({"type": "message_stop"}), Finished),
     ]
@@ -101,11 +101,11 @@ fn gemini() -> Script {
     ]
 }
 
-fn scripts() -> [Script; 4] {
+pub(crate) fn scripts() -> [Script; 4] {
     [chat(), responses(), anthropic(), gemini()]
 }
 
-fn sse(script: &[(Value, Event)], newline: &str) -> String {
+pub(crate) fn sse(script: &[(Value, Event)], newline: &str) -> String {
     script.iter().map(|(event, _)| format!("data: {}{newline}{newline}", data(event))).collect()
 }
 

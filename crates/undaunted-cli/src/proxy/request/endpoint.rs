@@ -3,52 +3,49 @@
 use std::ops::Range;
 
 use http::Method;
+pub(in crate::proxy) use undaunted::dialect::Api;
 
 use crate::config::Dialect;
-
-/// A generation API. Each streams in its own way.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::proxy) enum Api {
-    Chat,
-    Completions,
-    Responses,
-    Messages,
-    Gemini,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Endpoint {
     Generation(Api),
     /// Harmless to repeat.
     Safe,
-    /// Creates or changes something, or is not known not to.
+    /// Known to create something, so that nobody should repeat it.
     Write,
+    /// We do not repeat it, and leave its client to do as it would without us.
+    Unknown,
 }
 
-/// The POSTs that we know, by dialect and the end of their path. The first match counts.
-const POSTS: &[(Dialect, &str, Endpoint)] = &[
-    (Dialect::OpenAi, "/chat/completions", Endpoint::Generation(Api::Chat)),
-    (Dialect::OpenAi, "/completions", Endpoint::Generation(Api::Completions)),
-    (Dialect::OpenAi, "/responses", Endpoint::Generation(Api::Responses)),
-    (Dialect::OpenAi, "/responses/compact", Endpoint::Safe),
-    (Dialect::OpenAi, "/responses/input_tokens", Endpoint::Safe),
-    (Dialect::OpenAi, "/embeddings", Endpoint::Safe),
-    (Dialect::OpenAi, "/moderations", Endpoint::Safe),
-    (Dialect::OpenAi, "/rerank", Endpoint::Safe),
-    (Dialect::OpenAi, "/audio/speech", Endpoint::Safe),
-    (Dialect::OpenAi, "/audio/transcriptions", Endpoint::Safe),
-    (Dialect::OpenAi, "/audio/translations", Endpoint::Safe),
-    (Dialect::OpenAi, "/search", Endpoint::Safe),
-    (Dialect::Anthropic, "/messages", Endpoint::Generation(Api::Messages)),
-    (Dialect::Anthropic, "/messages/count_tokens", Endpoint::Safe),
-    (Dialect::Gemini, ":generateContent", Endpoint::Generation(Api::Gemini)),
-    (Dialect::Gemini, ":streamGenerateContent", Endpoint::Generation(Api::Gemini)),
-    (Dialect::Gemini, ":countTokens", Endpoint::Safe),
-    (Dialect::Gemini, ":computeTokens", Endpoint::Safe),
-    (Dialect::Gemini, ":embedContent", Endpoint::Safe),
-    (Dialect::Gemini, ":batchEmbedContents", Endpoint::Safe),
-    (Dialect::Gemini, ":fetchPredictOperation", Endpoint::Safe),
+/// The POSTs that we know, by the end of their path, under any route: providers serve one another's APIs.
+/// The first match counts.
+#[rustfmt::skip]
+const POSTS: &[(Endpoint, &[&str])] = &[
+    (Endpoint::Generation(Api::Chat), &["/chat/completions"]),
+    (Endpoint::Generation(Api::Completions), &["/completions"]),
+    (Endpoint::Generation(Api::Responses), &["/responses"]),
+    (Endpoint::Generation(Api::Messages), &["/messages"]),
+    (Endpoint::Generation(Api::Gemini), &[":generateContent", ":streamGenerateContent"]),
+    (Endpoint::Safe, &[
+        "/responses/compact", "/responses/input_tokens", "/messages/count_tokens", "/embeddings", "/embedding",
+        "/embed", "/moderations", "/rerank", "/reranking", "/classify", "/decisions", "/search", "/ocr", "/tokenize",
+        "/detokenize", "/audio/speech", "/audio/transcriptions", "/audio/translations", "/images/generations",
+        "/images/edits", "/images/variations", "/content_provenance_checks", "/graders/run", "/graders/validate",
+        ":countTokens", ":computeTokens", ":embedContent", ":batchEmbedContents", ":predict", ":fetchPredictOperation",
+    ]),
+    // Each of these starts work that is paid for, or adds to something that is stored.
+    (Endpoint::Write, &[
+        "/batches", "/file_batches", "/fine_tuning/jobs", "/files", "/uploads", "/assistants", "/threads", "/runs",
+        "/submit_tool_outputs", "/conversations", "/items", "/vector_stores", "/containers", "/videos", "/remix",
+        "/videos/edits", "/videos/extensions", "/events", "/invocations", "/cachedContents", "/tunedModels",
+        "/tuningJobs", "/batchPredictionJobs", ":batchGenerateContent", ":asyncBatchEmbedContent",
+        ":predictLongRunning",
+    ]),
 ];
+
+/// A `/messages` or `/responses` below one of these is added to a stored thing.
+const STORED: &[&str] = &["/threads/", "/conversations/", "/sessions/"];
 
 impl Endpoint {
     pub(super) fn of(dialect: Dialect, method: &Method, path: &str) -> Self {
@@ -56,8 +53,13 @@ impl Endpoint {
             return Self::Safe;
         }
         let path = path.trim_end_matches('/');
-        let known = POSTS.iter().find(|(its, end, _)| *its == dialect && method == Method::POST && path.ends_with(end));
-        known.map_or(Self::Write, |(_, _, endpoint)| *endpoint)
+        let known = POSTS.iter().find(|(_, ends)| ends.iter().any(|end| path.ends_with(end)));
+        match known.filter(|_| method == Method::POST) {
+            _ if dialect == Dialect::Http => Self::Write,
+            Some((Self::Generation(_), _)) if STORED.iter().any(|stored| path.contains(stored)) => Self::Write,
+            Some((endpoint, _)) => *endpoint,
+            None => Self::Unknown,
+        }
     }
 }
 

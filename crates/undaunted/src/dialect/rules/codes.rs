@@ -1,6 +1,7 @@
 //! Error codes. A provider's new code is one more name in a row here.
 
-use super::{Verdict, same_code, usual};
+use super::pattern::same_code;
+use super::verdict::{Verdict, usual};
 use crate::failure::Action::Stop;
 use crate::failure::Kind::*;
 
@@ -59,7 +60,7 @@ const FINAL: &[Row] = &[
         "IncompleteSignatureException", "MissingAuthenticationTokenException", "InvalidClientTokenId",
     ]),
     (usual(Permission), &["insufficient_scope", "missing_scope", "insufficient_permissions", "SERVICE_DISABLED"]),
-    (Verdict::WRONG_REGION, &["unsupported_country_region_territory", "data_residency_mismatch"]),
+    (Verdict::SHUT_OUT, &["unsupported_country_region_territory", "data_residency_mismatch", "cf-mitigated"]),
     (Verdict::LOCKED, &["lock_timeout", "conversation_locked", "concurrent_membership_change"]),
     (Verdict::IN_FLIGHT, &["idempotency_key_in_use"]),
     (usual(InvalidRequest), &[
@@ -118,7 +119,7 @@ pub(super) fn find(code: &str) -> Option<(Verdict, Weight, String)> {
 }
 
 /// The name of a gRPC status; `None` for success.
-pub(in crate::dialect) fn grpc_name(status: &str) -> Option<&'static str> {
+pub(crate) fn grpc_name(status: &str) -> Option<&'static str> {
     #[rustfmt::skip]
     const NAMES: [&str; 16] = [
         "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS",

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{Verdict, usual};
-use crate::dialect::evidence::Evidence;
-use crate::failure::Action;
+use super::evidence::Evidence;
+use super::pattern::{Pattern, compile};
+use super::verdict::{Verdict, usual};
 use crate::failure::Kind::{self, *};
 
 struct Row {
@@ -63,7 +63,7 @@ const ROWS: &[Row] = &[
         says: "names a daily or monthly cap",
     },
     Row {
-        refines: &[RateLimited, InvalidRequest, Permission, Auth, Other],
+        refines: &[RateLimited, InvalidRequest, Permission, Auth, ServerError, Overloaded, Other],
         patterns: &[
             r"(credit|account) balance|insufficient (account )?(balance|credits?|funds|quota)",
             r"balance is (too low|insuff)",
@@ -83,13 +83,16 @@ const ROWS: &[Row] = &[
     // Google opens every throttle with the sentence that the next row looks for.
     Row {
         refines: &[RateLimited],
-        patterns: &[r"resource exhausted|ai\.google\.dev|retry in \d"],
+        patterns: &[
+            r"resource exhausted|ai\.google\.dev|retry in \d|#token-limit|concurren",
+            r"(again|resets?) in [\d.]+ ?(ms|s|sec)",
+        ],
         verdict: usual(RateLimited),
         says: "names no lasting cap",
     },
     Row {
-        refines: &[RateLimited, Permission, Other],
-        patterns: &[r"exceeded your (current )?quota"],
+        refines: &[RateLimited, InvalidRequest, Permission, Auth, ServerError, Other],
+        patterns: &[r"exceeded your (current )?quota", r"usage limit|out of (\w+ )?usage"],
         verdict: usual(QuotaExhausted),
         says: "says that the quota is used up",
     },
@@ -98,6 +101,12 @@ const ROWS: &[Row] = &[
         patterns: THROTTLED,
         verdict: usual(RateLimited),
         says: "reports a rate limit",
+    },
+    Row {
+        refines: &[InvalidRequest],
+        patterns: &[r"\bdegraded\b"],
+        verdict: usual(Overloaded),
+        says: "says that the service is degraded",
     },
     Row {
         refines: &[QuotaExhausted],
@@ -158,7 +167,7 @@ const ROWS: &[Row] = &[
             r"(location|region|country|territory) (is )?not supported|unsupported (countr|region|location)",
             r"not (available|supported) in your (country|region|location)",
         ],
-        verdict: Verdict::WRONG_REGION,
+        verdict: Verdict::SHUT_OUT,
         says: "says that this region is not served",
     },
     Row {
@@ -203,16 +212,12 @@ const ROWS: &[Row] = &[
     },
     Row {
         refines: &[ServerError],
-        patterns: &[r"requires more system memory"],
-        verdict: usual(ServerError).then(Action::Switch),
-        says: "says that the model does not fit in memory",
+        patterns: &[r"requires more system memory|jinja"],
+        verdict: Verdict::CANNOT_SERVE,
+        says: "says that this server cannot serve the request",
     },
     Row { refines: &[Other], patterns: &[r"timed out|timeout"], verdict: usual(Timeout), says: "reports a timeout" },
 ];
-
-pub(super) fn compile(patterns: &[&str]) -> Regex {
-    Regex::new(&patterns.join("|")).expect("the patterns are valid")
-}
 
 /// A better verdict than `first`, and what the message says to earn it.
 pub(super) fn refine(first: Option<Kind>, evidence: &Evidence) -> Option<(Verdict, &'static str)> {
@@ -225,13 +230,16 @@ pub(super) fn refine(first: Option<Kind>, evidence: &Evidence) -> Option<(Verdic
         .map(|(row, _)| (row.verdict, row.says))
 }
 
-/// Whether the message gives a limit and a single request that is larger.
-pub(super) fn asks_past_limit(text: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| compile(&[r"limit:? ([1-9]\d*),.{0,30}requested:? ~?(\d+)"]));
-    PATTERN.captures(text).is_some_and(|counts| counts[2].parse::<u64>().ok() > counts[1].parse().ok())
+pub(super) fn refills(text: &str) -> bool {
+    static PATTERN: Pattern = Pattern::any_of(&[REFILLS]);
+    PATTERN.is_in(text)
 }
 
-pub(super) fn refills(text: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| compile(&[REFILLS]));
-    PATTERN.is_match(text)
+/// Whether the message shows a throttle that has borrowed the code for no credit, as Alibaba's does.
+pub(super) fn is_only_a_throttle(text: &str) -> bool {
+    static PATTERN: Pattern = Pattern::any_of(&[
+        r"#(token|rate)-limit|allocated quota exceeded",
+        r"(tokens|requests) per (min|sec)|per.(minute|second) (\w+ )?(quota|limit)|\b[rt]pm\b",
+    ]);
+    PATTERN.is_in(text)
 }

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::prose::{THROTTLED, compile};
+use super::pattern::compile;
+use super::prose::THROTTLED;
 use crate::dialect::hint;
 use crate::failure::Kind::{self, *};
 use crate::failure::{Action, Circumstance, Failure};
@@ -13,7 +14,7 @@ use crate::failure::{Action, Circumstance, Failure};
 ///
 /// The text is meant for the model and may quote anything, such as a log or the arguments. So it is
 /// transient only if its opening plainly says so, and otherwise it is the tool's answer.
-pub(in crate::dialect) fn tool_error(text: &str) -> Failure {
+pub(crate) fn tool_error(text: &str) -> Failure {
     const OPENING: usize = 300;
     const STATUS: &str = r"\b(http|status|code|error)( error| code| status)?\W{1,3}";
     static PLAIN: LazyLock<[(Regex, Kind, &str); 5]> = LazyLock::new(|| {

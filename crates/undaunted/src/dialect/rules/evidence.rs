@@ -1,11 +1,13 @@
 //! Gathers what an error says, whatever envelope it came in.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use super::hint;
+use super::pattern::same_code;
+use crate::dialect::{hint, sse};
 
 /// A cause is stated early. These bound the work that a huge or deeply wrapped error can make.
 const MAX_TEXT: usize = 4096;
@@ -30,6 +32,11 @@ const NESTED: &[&str] = &[
     "msg",
     "title",
     "error_description",
+    "error_message",
+    "errorMessage",
+    "error_msg",
+    "base_resp",
+    "status_msg",
     "quotaId",
     "quota_limit",
 ];
@@ -40,39 +47,67 @@ const CODES: &[&str] =
 
 /// The parts of an error that classification reads.
 #[derive(Debug, Default)]
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     /// Codes, the innermost first.
-    pub(super) codes: Vec<String>,
+    pub(crate) codes: Vec<String>,
+    /// Codes that are numbers, which mean something only to their own provider.
+    numbers: Vec<i64>,
     /// An HTTP status that the body states.
-    pub(super) status: Option<u16>,
+    pub(crate) status: Option<u16>,
     /// A JSON-RPC error code.
-    pub(super) rpc_code: Option<i64>,
+    pub(crate) rpc_code: Option<i64>,
+    /// It came by gRPC or JSON-RPC, whose codes mean what they say.
+    pub(crate) is_rpc: bool,
+    /// A field names the parameter that is at fault.
+    pub(crate) names_parameter: bool,
+    /// It is a web page.
+    is_page: bool,
     /// The messages, in lower case, one a line.
-    pub(super) text: String,
+    pub(crate) text: String,
     /// A wait stated in a field.
-    pub(super) wait: Option<Duration>,
+    pub(crate) wait: Option<Duration>,
     /// Whether a field allows or forbids a retry.
-    pub(super) retryable: Option<bool>,
+    pub(crate) retryable: Option<bool>,
     /// Upstream headers that a gateway copied into the body.
-    pub(super) headers: HeaderMap,
+    pub(crate) headers: HeaderMap,
 }
 
 impl Evidence {
     /// Reads JSON or plain text. A web page says nothing that its status does not.
-    pub(super) fn from_body(body: &[u8]) -> Self {
-        let mut evidence = Self::default();
-        match serde_json::from_slice(body) {
+    pub(crate) fn from_body(body: &[u8]) -> Self {
+        let (mut evidence, body) = (Self::default(), error_in(body));
+        match serde_json::from_slice(&body) {
             Ok(value) => evidence.add(&value, 0),
-            Err(_) if body.starts_with(b"<") => {}
+            Err(_) if body.starts_with(b"<") => evidence.is_page = true,
             Err(_) => evidence.add_text(&String::from_utf8_lossy(&body[..body.len().min(MAX_TEXT)]), 0),
         }
         evidence
     }
 
-    pub(super) fn from_text(text: &str) -> Self {
+    pub(crate) fn from_text(text: &str) -> Self {
         let mut evidence = Self::default();
         evidence.add_text(text, 0);
         evidence
+    }
+
+    /// Adds the codes that come in headers.
+    pub(crate) fn add_headers(&mut self, headers: &HeaderMap) {
+        self.add_code(hint::header(headers, "x-amzn-errortype").unwrap_or(""));
+        if headers.contains_key("cf-mitigated") {
+            self.add_code("cf-mitigated");
+        }
+    }
+
+    /// Whether there is more to it than a status.
+    pub(super) fn says_something(&self) -> bool {
+        self.is_page || !self.text.trim().is_empty()
+    }
+
+    pub(super) fn has_code(&self, wanted: &str) -> bool {
+        match wanted.parse() {
+            Ok(number) => self.numbers.contains(&number),
+            Err(_) => self.codes.iter().any(|code| same_code(code, wanted)),
+        }
     }
 
     fn add(&mut self, value: &Value, depth: usize) {
@@ -90,7 +125,9 @@ impl Evidence {
             self.add(nested, depth + 1);
         }
         for code in CODES.iter().filter_map(|key| fields.get(*key)) {
-            match code.as_i64().or_else(|| code.as_str()?.parse().ok()) {
+            let number = code.as_i64().or_else(|| code.as_str()?.parse().ok());
+            self.numbers.extend(number.filter(|_| self.numbers.len() < MAX_CODES));
+            match number {
                 Some(status @ 400..600) => self.status = self.status.or(u16::try_from(status).ok()),
                 // Any deeper, it is the code of some call that the server made in turn.
                 Some(code @ -32899..=-32000) if depth <= 1 => self.rpc_code = Some(code),
@@ -98,6 +135,10 @@ impl Evidence {
                 None => self.add_code(code.as_str().unwrap_or("")),
             }
         }
+        // The model is the one parameter that a fallback changes.
+        let param = fields.get("param").and_then(Value::as_str).filter(|name| !matches!(*name, "" | "model" | "None"));
+        self.names_parameter |= param.is_some()
+            || ["loc", "fieldViolations", "field"].iter().any(|key| fields.get(*key).is_some_and(|it| !it.is_null()));
         self.wait = self.wait.or_else(|| hint::from_fields(fields));
         self.retryable = self.retryable.or_else(|| fields.get("retryable")?.as_bool());
         let headers = fields.get("headers").and_then(Value::as_object).into_iter().flatten().take(MAX_CODES);
@@ -111,7 +152,7 @@ impl Evidence {
     }
 
     /// Takes the bare name out of AWS's `namespace#Name` and `Name:url`.
-    pub(super) fn add_code(&mut self, code: &str) {
+    pub(crate) fn add_code(&mut self, code: &str) {
         let name = code.rsplit('#').next().and_then(|name| name.split(':').next()).unwrap_or(code);
         if (1..=80).contains(&name.len()) && self.codes.len() < MAX_CODES {
             self.codes.push(name.to_owned());
@@ -136,4 +177,11 @@ impl Evidence {
             self.text.push('\n');
         }
     }
+}
+
+/// The part of a body that may be an error: all of it, or the last event of a stream.
+pub(super) fn error_in(body: &[u8]) -> Cow<'_, [u8]> {
+    let body = sse::trim(body);
+    let last = sse::is_stream(body).then(|| sse::events(body).filter(|event| event.data != "[DONE]").last());
+    last.flatten().map_or(Cow::Borrowed(body), |event| Cow::Owned(event.data.into_owned().into_bytes()))
 }

@@ -20,7 +20,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Budget;
+use super::budget::Budget;
 
 /// Whose message it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ impl Entry {
 
     /// Sets whether it must be kept, with the rest of its turn, however old it is.
     #[must_use]
-    pub(super) fn with_pinned(self, pinned: bool) -> Self {
+    pub(crate) fn with_pinned(self, pinned: bool) -> Self {
         Self { pinned, ..self }
     }
 }

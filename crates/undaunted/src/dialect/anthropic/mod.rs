@@ -1,0 +1,5 @@
+//! Anthropic's Messages.
+
+pub(super) mod history;
+pub(super) mod messages;
+pub(super) mod request;

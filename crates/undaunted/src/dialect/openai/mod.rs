@@ -1,0 +1,6 @@
+//! OpenAI's Chat Completions and Responses, and the many servers that imitate them.
+
+pub(super) mod chat;
+pub(super) mod history;
+pub(super) mod request;
+pub(super) mod responses;
