@@ -174,6 +174,55 @@ fn a_500_is_refined_by_its_message() {
 }
 
 #[test]
+fn a_spent_plan_is_recognised_under_any_status() {
+    for status in [400, 401, 403, 429, 500, 503] {
+        check_messages(
+            status,
+            "quota_exhausted/switch",
+            &[
+                "You have hit your 5-hour usage limit.",
+                "Daily token limit exceeded.",
+                "Your coding plan has expired.",
+                "The free tier of this model has been exhausted.",
+                "insufficient balance (7)",
+                "账户余额不足",
+            ],
+        );
+    }
+    check(429, saying("Usage limit reached; try again in 20s."), "rate_limited/retry");
+    check(429, saying("Quota exceeded."), "rate_limited/retry");
+    check(403, saying("Quota exceeded."), "quota_exhausted/switch");
+}
+
+#[test]
+fn a_throttle_may_borrow_the_code_for_no_credit() {
+    let of = |message| json!({"error": {"code": "insufficient_quota", "message": message}});
+    check(429, of("You exceeded your current quota. See https://example.com/errors#token-limit"), "rate_limited/retry");
+    check(429, of("Your tokens per minute are used up."), "rate_limited/retry");
+    check(429, of("You exceeded your current quota."), "quota_exhausted/switch");
+}
+
+#[test]
+fn a_5xx_that_can_never_mend_is_not_retried() {
+    check_messages(
+        500,
+        "server_error/switch",
+        &["Jinja Exception: no user query", "Conversation roles must alternate", "image input is not supported"],
+    );
+    check(503, saying("No available channel for model m in this group"), "not_found/switch");
+    check(500, saying("output new_sensitive (9)"), "content_blocked/stop");
+    check(500, saying("The runner process has terminated."), "server_error/retry");
+}
+
+#[test]
+fn a_servers_own_fault_is_retried_under_a_400_too() {
+    check(400, saying("Our servers are overloaded."), "overloaded/retry");
+    check_messages(400, "server_error/retry", &["Upstream request failed", "The model has crashed."]);
+    check(500, json!({"error": {"code": 429}}), "rate_limited/retry");
+    assert_eq!(verdict(response(403, &[("cf-mitigated", "challenge")], "")), "permission/switch");
+}
+
+#[test]
 fn only_a_missing_model_is_worth_a_fallback() {
     check(404, saying("models/m-1 is not found for this API version"), "not_found/switch");
     check(404, saying("No such customer."), "not_found/stop");

@@ -26,7 +26,8 @@ const FINAL: &[Row] = &[
         "contract_spend_limit_reached", "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
         "BILLING_DISABLED", "dailyLimitExceeded", "ServiceQuotaExceededException", "payment_required",
         "insufficient_credits", "insufficient_balance", "budget_exceeded", "exceeded_current_quota_error",
-        "api_key_spend_limit_exceeded", "Arrearage", "blocked_api_access",
+        "api_key_spend_limit_exceeded", "Arrearage", "blocked_api_access", "insufficient_user_quota",
+        "terminal_quota_exhausted",
     ]),
     (usual(RateLimited), &["slow_down", "ramp_limit_exceeded", "in_flight_budget_exhausted"]),
     (usual(ContextTooLong), &[
@@ -51,7 +52,7 @@ const FINAL: &[Row] = &[
     (usual(ContentBlocked), &[
         "content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation", "moderation_blocked",
         "image_content_policy_violation", "misalignment_policy_violation", "bio_policy", "cyber_policy",
-        "data_inspection_failed", "refusal",
+        "data_inspection_failed", "refusal", "PROHIBITED_CONTENT", "sensitive_words_detected",
     ]),
     (usual(Auth), &[
         "invalid_api_key", "API_KEY_INVALID", "API_KEY_EXPIRED", "ACCESS_TOKEN_EXPIRED", "invalid_token",

@@ -136,7 +136,10 @@ impl Evidence {
             }
         }
         // The model is the one parameter that a fallback changes.
-        let param = fields.get("param").and_then(Value::as_str).filter(|name| !matches!(*name, "" | "model" | "None"));
+        let param = fields
+            .get("param")
+            .and_then(Value::as_str)
+            .filter(|name| name.starts_with(char::is_lowercase) && *name != "model");
         self.names_parameter |= param.is_some()
             || ["loc", "fieldViolations", "field"].iter().any(|key| fields.get(*key).is_some_and(|it| !it.is_null()));
         self.wait = self.wait.or_else(|| hint::from_fields(fields));

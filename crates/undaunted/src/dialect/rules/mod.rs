@@ -9,6 +9,7 @@ mod hosted;
 mod judge;
 mod limits;
 mod pattern;
+mod phrases;
 mod prose;
 mod tool_error;
 mod user;

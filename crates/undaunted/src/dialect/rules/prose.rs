@@ -9,32 +9,18 @@ use regex_lite::Regex;
 
 use super::evidence::Evidence;
 use super::pattern::{Pattern, compile};
+use super::phrases::*;
 use super::verdict::{Verdict, usual};
 use crate::failure::Kind::{self, *};
 
 struct Row {
     /// An error with neither a code nor a status is open to the rows that name `Other`.
     refines: &'static [Kind],
-    /// Alternatives, matched against lower-case text in which `_` has become a space.
     patterns: &'static [&'static str],
     verdict: Verdict,
     /// Ends the sentence "the message …".
     says: &'static str,
 }
-
-pub(super) const THROTTLED: &[&str] = &[
-    r"rate.?limit(s| has been| was| is)? (exceeded|reached|hit)",
-    r"(exceeded|reached|hit) (\w+ ){0,3}rate.?limit",
-    r"rate.?limited|too many requests|request was throttled|abuse detection",
-];
-
-const BUSY: &[&str] = &[
-    r"overloaded|high (demand|traffic)|(server|service|model) (is )?(too )?busy|(is loading|loading model)",
-    r"(at|over|no|insufficient|out of) capacity|capacity (exceeded|exhausted)|(service|temporarily) unavailable",
-];
-
-/// A bucket that gives its running count refills bit by bit, even if it is a daily one.
-const REFILLS: &str = r"used:? ~?\d+, requested|\((rpd|tpd)\)";
 
 /// The first row that matches decides.
 const ROWS: &[Row] = &[
@@ -64,35 +50,32 @@ const ROWS: &[Row] = &[
     },
     Row {
         refines: &[RateLimited, InvalidRequest, Permission, Auth, ServerError, Overloaded, Other],
-        patterns: &[
-            r"(credit|account) balance|insufficient (account )?(balance|credits?|funds|quota)",
-            r"balance is (too low|insuff)",
-            r"(out of|no|any|enough|more|all available) credits|credits (are|have been) (depleted|exhausted|used)",
-            r"spend(ing)? (limit|cap)|billing (hard )?limit|api usage limits?|budget (has been )?exceeded",
-            r"(key|credit) limit exceeded|requires billing|out of (call volume )?quota",
-        ],
+        patterns: NO_CREDIT,
         verdict: usual(QuotaExhausted),
         says: "speaks of credit or a spending cap",
     },
     Row {
-        refines: &[RateLimited, ServerError, Other],
+        refines: &[InvalidRequest, Permission],
+        patterns: WRONG_REGION,
+        verdict: Verdict::SHUT_OUT,
+        says: "says that this region is not served",
+    },
+    Row {
+        refines: &[RateLimited, InvalidRequest, ServerError, Other],
         patterns: BUSY,
         verdict: usual(Overloaded),
         says: "says that the service is busy",
     },
-    // Google opens every throttle with the sentence that the next row looks for.
+    // Google opens every throttle with a sentence that the next row looks for.
     Row {
         refines: &[RateLimited],
-        patterns: &[
-            r"resource exhausted|ai\.google\.dev|retry in \d|#token-limit|concurren",
-            r"(again|resets?) in [\d.]+ ?(ms|s|sec)",
-        ],
+        patterns: SHORT_THROTTLE,
         verdict: usual(RateLimited),
         says: "names no lasting cap",
     },
     Row {
-        refines: &[RateLimited, InvalidRequest, Permission, Auth, ServerError, Other],
-        patterns: &[r"exceeded your (current )?quota", r"usage limit|out of (\w+ )?usage"],
+        refines: &[RateLimited, InvalidRequest, Permission, Auth, ServerError, Overloaded, Other],
+        patterns: PLAN_SPENT,
         verdict: usual(QuotaExhausted),
         says: "says that the quota is used up",
     },
@@ -102,11 +85,12 @@ const ROWS: &[Row] = &[
         verdict: usual(RateLimited),
         says: "reports a rate limit",
     },
+    // Under 429 these words may be a minute's quota.
     Row {
-        refines: &[InvalidRequest],
-        patterns: &[r"\bdegraded\b"],
-        verdict: usual(Overloaded),
-        says: "says that the service is degraded",
+        refines: &[InvalidRequest, Permission, Auth],
+        patterns: &[r"quota (\w+ ){0,2}(exceeded|reached)|exceeded (\w+ ){0,3}quota"],
+        verdict: usual(QuotaExhausted),
+        says: "says that the quota is used up",
     },
     Row {
         refines: &[QuotaExhausted],
@@ -125,50 +109,31 @@ const ROWS: &[Row] = &[
         says: "rejects the output limit",
     },
     Row {
-        refines: &[InvalidRequest, ServerError, Other],
-        patterns: &[
-            r"(exceed|longer than|greater than|larger than|over(flow)?s? ).{0,60}context.(length|window|size|limit)",
-            r"context.(length|window|size|limit).{0,40}(exceed|overflow|too (long|small)|is only|of only|is full)",
-            r"max(imum)? (context|prompt|input|sequence|model) len|(maximum|model's) context (window|size)",
-            r"(prompt|input|conversation|messages|context)( size| length| text)?( is| was| are)? too (long|large|big)",
-            r"(request|payload)( body| size)?( is| was)? too (long|large|big)",
-            r"(prompt|input) (token count|tokens|length|size).{0,60}(exceed|limit of|only supports)",
-            r"too many (input |prompt |total text )?(tokens|bytes)|token limit (exceeded|reached)",
-            r"exceed\w* (\w+ ){0,3}token limit|(payload|request|body) size exceeds|reduce the length of the",
-            r"configured context size|maximum allowed input length|tokens in request more than|entity too large",
-            r"tokens in the prompt exceeds|range of input length",
-            r"max tokens must be at least 1, got -|tokens \+ .max new tokens. must be|must have less than \d+ tokens",
-        ],
+        refines: &[InvalidRequest, ServerError, Overloaded, Other],
+        patterns: TOO_LONG,
         verdict: usual(ContextTooLong),
         says: "says that the input is too long",
     },
+    // It may go on to cite a policy, but no content of this request is blocked.
     Row {
-        refines: &[InvalidRequest, Permission, Other],
+        refines: &[InvalidRequest, Permission],
         patterns: &[
-            r"content (management |filtering )?polic|usage polic|content exists risk|safety (reasons|system)",
-            r"(was|been) flagged|flagged (for|as|by)|inappropriate content|blocked by (\w+ ){0,2}(filter|guardrail)",
+            r"(account|organi[sz]ation|workspace|project)( \S+)? (has been|is|was) (suspended|disabled|deactivated|banned)",
         ],
+        verdict: Verdict::SHUT_OUT,
+        says: "says that the account is closed",
+    },
+    Row {
+        refines: &[InvalidRequest, Permission, ServerError, Other],
+        patterns: BLOCKED,
         verdict: usual(ContentBlocked),
         says: "cites a content policy",
     },
     Row {
         refines: &[InvalidRequest, Permission, Other],
-        patterns: &[
-            r"(invalid|incorrect|missing|expired|wrong) (x-)?api.?key",
-            r"api.?key (is )?(not valid|invalid|expired|missing)",
-            r"security token.{0,40}(invalid|expired)|bad credentials|authentication (failed|fails)",
-        ],
+        patterns: BAD_KEY,
         verdict: usual(Auth),
         says: "rejects the credentials",
-    },
-    Row {
-        refines: &[InvalidRequest, Permission],
-        patterns: &[
-            r"(location|region|country|territory) (is )?not supported|unsupported (countr|region|location)",
-            r"not (available|supported) in your (country|region|location)",
-        ],
-        verdict: Verdict::SHUT_OUT,
-        says: "says that this region is not served",
     },
     Row {
         refines: &[NotFound],
@@ -177,12 +142,8 @@ const ROWS: &[Row] = &[
         says: "is about the model",
     },
     Row {
-        refines: &[InvalidRequest, Other],
-        patterns: &[
-            r"\bmodel:?( \S+)? (was |is |does )?not (found|exist)|model identifier is invalid|not a valid model",
-            r"(unknown|invalid|unsupported|no such) model( name| id)?($|[:.\n]| [`'\x22])",
-            r"\bmodel( \S+)? (has been|was|is) (decommissioned|deprecated|retired)",
-        ],
+        refines: &[InvalidRequest, Auth, ServerError, Overloaded, Other],
+        patterns: NO_SUCH_MODEL,
         verdict: Verdict::NO_SUCH_MODEL,
         says: "says that there is no such model",
     },
@@ -206,15 +167,21 @@ const ROWS: &[Row] = &[
     },
     Row {
         refines: &[ServerError, Other],
-        patterns: &[r"error parsing tool call"],
+        patterns: &[r"(error parsing|failed to parse) (tool|function) call"],
         verdict: Verdict::BAD_SAMPLE,
         says: "reports a malformed tool call",
     },
     Row {
         refines: &[ServerError],
-        patterns: &[r"requires more system memory|jinja"],
+        patterns: NEVER_MENDS,
         verdict: Verdict::CANNOT_SERVE,
         says: "says that this server cannot serve the request",
+    },
+    Row {
+        refines: &[InvalidRequest],
+        patterns: SERVERS_FAULT,
+        verdict: usual(ServerError),
+        says: "reports a fault of the server's own",
     },
     Row { refines: &[Other], patterns: &[r"timed out|timeout"], verdict: usual(Timeout), says: "reports a timeout" },
 ];
@@ -235,11 +202,8 @@ pub(super) fn refills(text: &str) -> bool {
     PATTERN.is_in(text)
 }
 
-/// Whether the message shows a throttle that has borrowed the code for no credit, as Alibaba's does.
+/// Whether the message shows a throttle that has borrowed the code for no credit.
 pub(super) fn is_only_a_throttle(text: &str) -> bool {
-    static PATTERN: Pattern = Pattern::any_of(&[
-        r"#(token|rate)-limit|allocated quota exceeded",
-        r"(tokens|requests) per (min|sec)|per.(minute|second) (\w+ )?(quota|limit)|\b[rt]pm\b",
-    ]);
+    static PATTERN: Pattern = Pattern::any_of(ONLY_A_THROTTLE);
     PATTERN.is_in(text)
 }

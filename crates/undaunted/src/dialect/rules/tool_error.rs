@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::pattern::compile;
-use super::prose::THROTTLED;
+use super::phrases::THROTTLED;
 use crate::dialect::hint;
 use crate::failure::Kind::{self, *};
 use crate::failure::{Action, Circumstance, Failure};
