@@ -195,6 +195,18 @@ fn a_spent_plan_is_recognised_under_any_status() {
 }
 
 #[test]
+fn a_model_that_the_plan_or_key_does_not_cover_is_worth_a_fallback() {
+    check(429, saying("Your plan does not yet include this model."), "permission/switch");
+    check(401, saying("This key is not allowed to access model m."), "permission/switch");
+}
+
+#[test]
+fn a_refusal_that_gives_a_time_to_come_back_is_a_throttle() {
+    check(403, saying("Easy there. Try again in 30 seconds."), "rate_limited/retry");
+    check(400, saying("Easy there. Try again in 3 days."), "quota_exhausted/switch");
+}
+
+#[test]
 fn a_throttle_may_borrow_the_code_for_no_credit() {
     let of = |message| json!({"error": {"code": "insufficient_quota", "message": message}});
     check(429, of("You exceeded your current quota. See https://example.com/errors#token-limit"), "rate_limited/retry");

@@ -40,7 +40,7 @@ fn the_first_rule_of_which_all_matches_decides() {
 
 #[test]
 fn a_failure_that_becomes_worth_retrying_gains_the_wait_in_its_message() {
-    let failure = ruled("{ phrase = 'cold', kind = 'overloaded' }", 400, &saying("Cold; try again in 3s."));
+    let failure = ruled("{ phrase = 'cold', kind = 'overloaded' }", 400, &saying("Tools are cold; try again in 3s."));
     assert_eq!(failure.unwrap().wait_hint, Some(Duration::from_secs(3)));
 }
 

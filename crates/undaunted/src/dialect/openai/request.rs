@@ -1,7 +1,7 @@
 //! What makes a request more than a question: effects that the provider carries out, and state that it holds.
 
 use crate::dialect::json::Object;
-use crate::dialect::rules::is_harmless_tool;
+use crate::dialect::rules::{is_harmless_tool, unusual_tools};
 
 pub(crate) fn is_write(request: &Object<'_>) -> bool {
     request.is_true("background")
@@ -30,7 +30,7 @@ fn declared_tools<'a>(request: &Object<'a>) -> impl Iterator<Item = Object<'a>> 
     // A listing only repeats what an MCP server offered in an earlier turn.
     let is_declaration = |item: &Object<'_>| item.text("type").is_none_or(|kind| kind != "mcp_list_tools");
     let items = request.objects_with("input", &["\"tools\""]).filter(is_declaration);
-    request.objects("tools").chain(items.flat_map(|item| item.objects("tools")))
+    unusual_tools(request).chain(items.flat_map(|item| item.objects("tools")))
 }
 
 fn has_effects(tool: &Object<'_>) -> bool {

@@ -139,10 +139,12 @@ fn doubt(verdict: Verdict, reason: String, evidence: &Evidence, context: Context
     let was_whole = || context.request.is_none_or(|request| serde_json::from_slice::<IgnoredAny>(request).is_ok());
     if context.is_generation && blame::says_not_json(&evidence.text) && was_whole() {
         (usual(Kind::ServerError), format!("{reason}, and the message says that a whole request is not JSON"), false)
-    } else if may_be_the_targets_fault && !blame::blames_the_request(evidence) {
-        (verdict.then(Action::Switch), reason, true)
-    } else {
+    } else if !may_be_the_targets_fault || blame::blames_the_request(evidence) {
         (verdict, reason, false)
+    } else if hint::from_text(&evidence.text).is_some() {
+        (usual(Kind::RateLimited), format!("{reason}, and the message gives a time to come back"), false)
+    } else {
+        (verdict.then(Action::Switch), reason, true)
     }
 }
 

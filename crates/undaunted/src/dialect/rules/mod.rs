@@ -21,7 +21,7 @@ pub(super) use answers::{are_usable, flaw, holds_usable_arguments, unless_any_is
 pub(super) use codes::grpc_name;
 pub(super) use evidence::Evidence;
 pub(super) use finish::{blocked_prompt, explains_emptiness, finish_reason, refusal, unknown_finish_reason};
-pub(super) use hosted::is_harmless_tool;
+pub(super) use hosted::{is_harmless_tool, unusual_tools};
 pub(super) use judge::{Context, judge, obey};
 pub use judge::{classify_code, classify_error};
 pub(super) use tool_error::tool_error;

@@ -42,6 +42,11 @@ pub(super) const PLAN_SPENT: &[&str] = &[
     r"((daily|weekly|monthly|\d.hour) (\w+ ){0,2}|plan )(limit|quota|cap)\b|使用上限|套餐已到期",
 ];
 
+pub(super) const NOT_ENTITLED: &[&str] = &[
+    r"(plan|subscription|tier) does not (\w+ )?(include|support|allow)|not (available|included) (on|in) (\w+ ){1,2}(plan|tier)",
+    r"(not (allowed|authori[sz]ed) to (access|use)|not have access to) (\w+ )?model",
+];
+
 pub(super) const BUSY: &[&str] = &[
     r"overloaded|high (demand|traffic|load)|heavy load|(server|service|model|system)s? (is |are )?(too )?busy",
     r"(at|over|no|insufficient|out of) capacity|capacity (exceeded|exhausted)|(service|temporarily) unavailable",
@@ -103,5 +108,5 @@ pub(super) const SERVERS_FAULT: &[&str] = &[
 pub(super) const NEVER_MENDS: &[&str] = &[
     r"requires more system memory|jinja|chat template|roles must alternate",
     r"(unknown|unsupported) (model )?architecture|\bmmproj\b|does not support (tools|images|vision|function|chat)",
-    r"(input|tools?|images?|vision|parameter|role) (is |are )?not supported|unsupported param",
+    r"(input|tools?|images?|vision|parameter|role) (is |are )?not supported|(unknown|unsupported) param",
 ];

@@ -92,6 +92,13 @@ const ROWS: &[Row] = &[
         verdict: usual(QuotaExhausted),
         says: "says that the quota is used up",
     },
+    // These statuses would otherwise have it retried, or taken for a bad key.
+    Row {
+        refines: &[RateLimited, Auth, ServerError],
+        patterns: NOT_ENTITLED,
+        verdict: Verdict::SHUT_OUT,
+        says: "says that this plan or key does not cover the request",
+    },
     Row {
         refines: &[QuotaExhausted],
         patterns: &[r"in.flight requests"],
