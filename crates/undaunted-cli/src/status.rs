@@ -1,7 +1,8 @@
 //! Gates and unknown writes, as the proxy serves them and as a person reads them.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use undaunted::gate::{Circuit, GateStatus, Gates};
@@ -90,11 +91,10 @@ impl fmt::Display for Ledger {
             return write!(f, "No unknown writes in {}.", printable(&self.store));
         }
         for write in &self.unknown_writes {
-            let started = humantime::format_rfc3339_seconds(write.started_at());
-            writeln!(f, "{}  {}", printable(&write.id), printable(&write.operation))?;
-            writeln!(f, "  started    {started}\n  arguments  {}", printable(&write.summary))?;
-            if write.key != write.id {
-                writeln!(f, "  key        {}", printable(&write.key))?;
+            let UnknownWrite { id, operation, key, summary, labels, includes, .. } = write;
+            Particulars { id, operation, key, summary, labels, started: write.started_at() }.fmt(f)?;
+            for UnknownWrite { operation, summary, key, .. } in includes {
+                writeln!(f, "  includes   {}", printable(&format!("{operation} {summary}, key {key}")))?;
             }
             if write.still_running {
                 writeln!(f, "  It is still running, and may settle itself.")?;
@@ -103,5 +103,29 @@ impl fmt::Display for Ledger {
         }
         let command = printable(&self.resolve);
         write!(f, "Check with the receiver, then run one of:\n  {command} --happened\n  {command} --not-happened")
+    }
+}
+
+/// The lines by which a person recognises a write.
+pub(crate) struct Particulars<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) operation: &'a str,
+    pub(crate) key: &'a str,
+    pub(crate) summary: &'a str,
+    pub(crate) labels: &'a BTreeMap<String, String>,
+    pub(crate) started: SystemTime,
+}
+
+impl fmt::Display for Particulars<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}  {}", printable(self.id), printable(self.operation))?;
+        writeln!(f, "  started    {}", humantime::format_rfc3339_seconds(self.started))?;
+        writeln!(f, "  arguments  {}", printable(self.summary))?;
+        if self.key != self.id {
+            writeln!(f, "  key        {}", printable(self.key))?;
+        }
+        self.labels
+            .iter()
+            .try_for_each(|(name, value)| writeln!(f, "  label      {}={}", printable(name), printable(value)))
     }
 }

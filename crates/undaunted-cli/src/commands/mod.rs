@@ -12,6 +12,7 @@ mod serve;
 mod simulate;
 mod status;
 mod store;
+mod writes;
 
 use std::io::{self, ErrorKind, Write as _};
 
@@ -46,8 +47,10 @@ enum Command {
     Status(status::Args),
     /// List the writes whose outcome is unknown
     Pending(pending::Args),
-    /// Record whether an unknown write happened
+    /// Record whether an unknown write happened, or reopen one
     Resolve(resolve::Args),
+    /// List the history of writes: what ran, how it ended, and who settled it
+    Writes(writes::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -66,6 +69,7 @@ impl Cli {
             Command::Status(args) => args.run(),
             Command::Pending(args) => args.run(),
             Command::Resolve(args) => args.run(),
+            Command::Writes(args) => args.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "undaunted", &mut script);

@@ -2,7 +2,7 @@
 
 use miette::IntoDiagnostic;
 
-use super::store::StoreArg;
+use super::store::{StoreArg, json_for_terminal};
 use crate::status::Ledger;
 
 #[derive(Debug, clap::Args)]
@@ -18,11 +18,7 @@ impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         let store = self.store.open_existing()?;
         let writes = store.pending().into_diagnostic()?;
-        let text = if self.json {
-            serde_json::to_string_pretty(&writes).into_diagnostic()?
-        } else {
-            Ledger::new(&store, Ok(writes)).to_string()
-        };
+        let text = if self.json { json_for_terminal(&writes)? } else { Ledger::new(&store, Ok(writes)).to_string() };
         super::print(&text)
     }
 }

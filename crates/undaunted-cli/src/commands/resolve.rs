@@ -1,10 +1,10 @@
 //! `undaunted resolve`.
 
-use miette::IntoDiagnostic;
-use undaunted::ledger::{Receipt, Resolution};
+use miette::miette;
+use undaunted::ledger::{Attribution, Receipt, Resolution};
+use undaunted::text::printable;
 
 use super::store::StoreArg;
-use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("finding").required(true))]
@@ -17,18 +17,36 @@ pub(crate) struct Args {
     /// It did not take effect: a repeat runs
     #[arg(long, group = "finding")]
     not_happened: bool,
+    /// It was settled by mistake: make it unknown again
+    #[arg(long, group = "finding")]
+    reopen: bool,
+    /// With --happened, what a repeat gets as the write's result: JSON, or plain text
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["not_happened", "reopen"])]
+    result: Option<String>,
+    /// How you know, for `undaunted writes`
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    /// Who is settling it [default: your user name]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
     #[command(flatten)]
     store: StoreArg,
 }
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        let (resolution, consequence) = if self.happened {
-            (Resolution::Happened(Receipt::without_result()), "happened. A repeat will be told so.")
+        let (store, id) = (self.store.open_existing()?, &self.id);
+        let by = self.by.map_or_else(Attribution::default, Attribution::new);
+        let by = self.note.iter().fold(by, Attribution::with_note);
+        let (changed, consequence) = if self.reopen {
+            (store.reopen(id, &by), "is in doubt again. A repeat will be refused until it is settled.")
+        } else if self.happened {
+            let receipt = self.result.map_or_else(Receipt::without_result, Receipt::new);
+            (store.resolve_as(id, Resolution::Happened(receipt), &by), "happened. A repeat will be told so.")
         } else {
-            (Resolution::NotHappened, "did not happen. A repeat will run.")
+            (store.resolve_as(id, Resolution::NotHappened, &by), "did not happen. A repeat will run.")
         };
-        let write = self.store.open_existing()?.resolve(&self.id, resolution).into_diagnostic()?;
+        let write = changed.map_err(|error| miette!("{}", printable(&error.to_string())))?;
         super::print(&format!("Recorded that `{}` {consequence}", printable(&write.operation)))
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use miette::{IntoDiagnostic, ensure};
 use undaunted::store::Store;
+use undaunted::text::printable;
 
 #[derive(Clone, clap::Args)]
 pub(super) struct StoreArg {
@@ -30,6 +31,15 @@ impl StoreArg {
         }
         self.open()
     }
+}
+
+/// JSON in which a record's text cannot drive a terminal or reorder a line.
+pub(super) fn json_for_terminal(value: &impl serde::Serialize) -> miette::Result<String> {
+    let escaped = |c: char| {
+        let text = c.to_string();
+        if c == '\n' || printable(&text) == text { text } else { format!("\\u{:04x}", u32::from(c)) }
+    };
+    Ok(serde_json::to_string_pretty(value).into_diagnostic()?.chars().map(escaped).collect())
 }
 
 /// The URL may hold a password.

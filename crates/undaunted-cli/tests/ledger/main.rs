@@ -1,4 +1,4 @@
-//! `undaunted pending` and `undaunted resolve`, as a person uses them.
+//! `undaunted pending`, `resolve` and `writes`, as a person uses them.
 #![cfg(unix)]
 
 use std::path::{Path, PathBuf};
@@ -67,7 +67,9 @@ fn the_command_in_a_refusal_works_as_given_whatever_the_stores_path() {
     assert_eq!(charge(&store, order(), Ok(7)).unwrap(), 7);
 
     let (code, text) = shell(&home, &format!("{command} --not-happened"));
-    assert!(code == Some(1) && text.contains("no unknown write"), "{text}");
+    assert!(code == Some(1) && text.contains("already"), "{text}");
+    let (code, text) = shell(&home, "undaunted resolve no-such-id --happened");
+    assert!(code == Some(1) && text.contains("no write has the id") && !text.contains("already"), "{text}");
 }
 
 #[test]
@@ -83,7 +85,7 @@ fn a_write_resolved_as_happened_is_no_longer_pending_and_does_not_run_again() {
 fn resolve_needs_exactly_one_finding() {
     let (home, store) = home();
     let command = lose_reply(&store, order());
-    for flags in ["", "--happened --not-happened"] {
+    for flags in ["", "--happened --not-happened", "--happened --reopen", "--not-happened --result 7"] {
         assert_eq!(shell(&home, &format!("{command} {flags}")).0, Some(2));
     }
     assert_eq!(Store::open(&store).unwrap().pending().unwrap().len(), 1);
@@ -121,7 +123,63 @@ fn a_servers_address_without_its_scheme_is_not_taken_for_a_file() {
 #[test]
 fn a_tools_name_cannot_drive_the_terminal() {
     let (home, store) = home();
-    let command = lose_reply(&store, Write::new("charge\x1b[2J", &json!("\u{9b}2J")).with_key("\x07"));
-    let text = shell(&home, &format!("undaunted pending && {command} --happened")).1;
-    assert!(text.contains("Recorded") && !text.contains(['\x1b', '\u{9b}', '\x07']), "{text:?}");
+    let write = Write::new("charge\x1b[2J", &json!("\u{9b}2J\u{202e}")).with_key("\x07").with_label("\u{202e}", "\x07");
+    let command = lose_reply(&store, write);
+    let settle = format!("{command} --happened --note '\u{202e}'");
+    let line = format!(
+        "undaunted pending; undaunted pending --json; {settle}; {settle}; undaunted writes; undaunted writes --json"
+    );
+    let text = shell(&home, &line).1;
+    assert!(text.contains("Recorded") && !text.contains(['\x1b', '\u{9b}', '\x07', '\u{202e}']), "{text:?}");
+    let listed: Value = serde_json::from_str(&shell(&home, "undaunted writes --json").1).unwrap();
+    assert_eq!(listed[0]["labels"], json!({"\u{202e}": "\x07"}));
+}
+
+#[test]
+fn a_settlement_has_a_result_and_a_note_and_can_be_taken_back() {
+    let (home, store) = home();
+    let command = lose_reply(&store, order().with_label("thread", "chat-7"));
+    assert!(shell(&home, "undaunted pending").1.contains("thread=chat-7"));
+    assert_eq!(shell(&home, &format!("USER=ann {command} --not-happened --note 'not on the statement'")).0, Some(0));
+    assert_eq!(shell(&home, &format!("{command} --reopen --by bob")).0, Some(0));
+    assert!(charge(&store, order(), Ok(7)).unwrap_err().is_unknown());
+    assert_eq!(shell(&home, &format!("{command} --happened --result 9 --by bob")).0, Some(0));
+    assert_eq!(charge(&store, order(), Ok(7)).unwrap(), 9);
+
+    let text = shell(&home, "undaunted writes").1;
+    for part in
+        ["state      done", "not happened by ann", "(not on the statement)", "reopened by bob", "as happened by bob"]
+    {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+}
+
+#[test]
+fn writes_lists_what_matches_every_filter() {
+    let (home, store) = home();
+    let write = |key: &str| order().with_key(key).with_label("thread", key);
+    charge(&store, write("paid"), Ok(7)).unwrap();
+    charge(&store, write("declined"), Err(Kind::Auth)).unwrap_err();
+    lose_reply(&store, write("lost"));
+    shell(&home, &format!("{} --happened --by ann", lose_reply(&store, write("found"))));
+    let cases: [(&str, &[&str]); 9] = [
+        ("--tool charge --since 1h", &["declined", "found", "lost", "paid"]),
+        ("--state error,unknown", &["declined", "lost"]),
+        ("--state done --label thread=paid", &["paid"]),
+        ("--key lost", &["lost"]),
+        ("--settled-by ann", &["found"]),
+        ("--limit 1", &["found"]),
+        ("--operation email", &[]),
+        ("--since 2999-01-01", &[]),
+        ("no-such-id", &[]),
+    ];
+    for (filter, expected) in cases {
+        let listed: Vec<Value> =
+            serde_json::from_str(&shell(&home, &format!("undaunted writes --json {filter}")).1).unwrap();
+        let mut keys: Vec<_> = listed.iter().map(|entry| entry["key"].as_str().unwrap()).collect();
+        keys.sort_unstable();
+        assert_eq!(keys, expected, "{filter}");
+    }
+    let (code, text) = shell(&home, "undaunted writes --state finished");
+    assert!(code == Some(2) && text.contains("`suspended`"), "{text}");
 }

@@ -1,4 +1,4 @@
-//! Carries out the machine's duties on the store's threads, and decides nothing.
+//! Carries out the machine's requests on the store's threads, and decides nothing.
 
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
@@ -37,6 +37,10 @@ impl StoreClient {
 
     fn with(handle: WriteHandle) -> Arc<Self> {
         Arc::new(Self { handle, lease: Mutex::default(), mailbox: Mutex::default() })
+    }
+
+    pub(super) fn id_and_key(&self) -> Option<(String, String)> {
+        self.handle.id_and_key()
     }
 
     pub(super) fn lease(&self) -> Option<Arc<Lease>> {
@@ -104,8 +108,8 @@ impl StoreClient {
                     StoreReply::Changed
                 }
             }
-            StoreRequest::Settle(write, resolution) => {
-                self.handle.store().settle(&write, &resolution)?;
+            StoreRequest::Settle(write, resolution, hook) => {
+                self.handle.store().settle(&write, &resolution, hook)?;
                 StoreReply::Changed
             }
             StoreRequest::Record(ending) => {

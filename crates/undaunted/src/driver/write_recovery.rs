@@ -15,6 +15,7 @@ use crate::recovery::for_model::message;
 use crate::recovery::write::{Next, WriteState};
 use crate::recovery::{Recovery, Report, Step};
 use crate::store::Store;
+use crate::text::printable;
 use crate::usage::Usage;
 
 /// A [`Recovery`] for a write, which records it in a store before it is sent and after it ends.
@@ -92,7 +93,7 @@ impl WriteRecovery {
             if self.is_at_store {
                 let Some(reply) = self.client.take_reply(waker) else { return Step::Wait { until: None } };
                 self.is_at_store = false;
-                self.machine.handle_reply(now, reply);
+                self.machine.handle_reply(now, reply, self.client.id_and_key());
             }
             match self.machine.poll(now, waker) {
                 Next::StoreRequest(request) => {
@@ -101,12 +102,21 @@ impl WriteRecovery {
                 }
                 Next::Step(step) => {
                     if matches!(step, Step::Finish(_)) {
-                        self.has_left = true;
+                        if !std::mem::replace(&mut self.has_left, true) {
+                            self.tell_operator();
+                        }
                         self.client.leave();
                     }
                     return step;
                 }
             }
+        }
+    }
+
+    /// Logs what the report lacks: the command that settles the write, or what is wrong with the store.
+    fn tell_operator(&self) {
+        if let Some(refusal) = self.refusal().filter(|it| !matches!(it, Refusal::Conflict | Refusal::StillRunning)) {
+            tracing::warn!(operation = self.recovery().plan().name(), "{}", printable(&refusal.to_string()));
         }
     }
 
@@ -174,7 +184,9 @@ impl WriteRecovery {
 
     /// Answers [`Step::Verify`]. `None` is "cannot tell".
     pub fn handle_verdict(&mut self, now: Instant, verdict: Option<Resolution>) {
-        self.machine.handle_verdict(now, verdict);
+        if let Some((finding, lease)) = self.machine.handle_verdict(now, verdict).zip(self.client.lease()) {
+            lease.verified(finding);
+        }
     }
 
     /// As [`Recovery::handle_repair`].

@@ -1,17 +1,20 @@
-//! What the ledger keeps of a write's arguments: a hash to compare, and an excerpt to read.
+//! What the ledger keeps of a write's arguments: a hash to compare, an excerpt to read, and values to check.
 //!
 //! The hashes are part of the stored format. Changing one would let a recorded write run again.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 const MASK: &str = "***";
 const LONGEST_TEXT: usize = 80;
 const LONGEST_SUMMARY: usize = 500;
 const MOST_ITEMS: usize = 32;
+/// In bytes of JSON. What identifies a write to its receiver is short, and a long text is slow to search for secrets.
+const LARGEST_KEPT_ARGUMENT: usize = 512;
 
 const SECRET_NAMES: [&str; 14] = [
     "apikey",
@@ -34,6 +37,43 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?i)(\bbearer |\b(?:sk|ghp|xox.)[-_]|(?:key|password|secret|token)=)[^\s&]+|(://)[^\s/]+(@)";
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+/// The arguments of a write in doubt, as far as the ledger can give them back exactly.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeptArguments {
+    /// Arguments by name, as the write had them.
+    pub values: Map<String, Value>,
+    /// The names of the others: those that are long, or that look like secrets.
+    pub withheld: Vec<String>,
+}
+
+impl KeptArguments {
+    pub(super) fn of(arguments: &Map<String, Value>, withheld: &[String]) -> Self {
+        let mut kept = Self::default();
+        for (name, value) in arguments {
+            let is_kept = kept.values.len() < MOST_ITEMS
+                && !withheld.contains(name)
+                && value.to_string().len() <= LARGEST_KEPT_ARGUMENT
+                && !is_secret(name)
+                && !holds_secret(value);
+            if is_kept {
+                kept.values.insert(name.clone(), value.clone());
+            } else {
+                kept.withheld.push(name.clone());
+            }
+        }
+        kept
+    }
+
+    /// All the arguments, if the summary lost nothing of them.
+    pub(super) fn in_summary(summary: &str, original: &str) -> Option<Self> {
+        match serde_json::from_str(summary).ok().filter(|arguments| fingerprint(arguments) == original)? {
+            Value::Object(values) => Some(Self { values, withheld: Vec::new() }),
+            _ => None,
+        }
+    }
+}
 
 /// A 128-bit hash of several parts, in hexadecimal.
 pub(super) fn digest(parts: &[&[u8]]) -> String {
@@ -76,7 +116,9 @@ fn masked(value: &Value) -> Value {
         Value::String(text) => {
             // Masking comes before the last cut, which could take away the `@` that gives a password away.
             let start = shorten(text, LONGEST_SUMMARY);
-            shorten(&SECRET_TEXT.replace_all(&start, "${1}${2}***${3}"), LONGEST_TEXT).into()
+            let safe =
+                if may_be_secret(&start) { SECRET_TEXT.replace_all(&start, "${1}${2}***${3}") } else { start.into() };
+            shorten(&safe, LONGEST_TEXT).into()
         }
         Value::Array(items) => items.iter().take(MOST_ITEMS).map(masked).collect(),
         Value::Object(fields) => fields
@@ -88,12 +130,27 @@ fn masked(value: &Value) -> Value {
     }
 }
 
+fn holds_secret(value: &Value) -> bool {
+    match value {
+        Value::String(text) => may_be_secret(text) && SECRET_TEXT.is_match(text),
+        Value::Array(items) => items.iter().any(holds_secret),
+        Value::Object(fields) => fields.iter().any(|(name, value)| is_secret(name) || holds_secret(value)),
+        _ => false,
+    }
+}
+
+/// Spares most texts the pattern, which is slow: each of its matches holds one of these.
+fn may_be_secret(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["=", "://", "bearer ", "sk-", "sk_", "ghp", "xox"].iter().any(|sign| text.contains(sign))
+}
+
 fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace(['_', '-'], "");
     SECRET_NAMES.iter().any(|secret| name.contains(secret))
 }
 
-fn shorten(text: &str, characters: usize) -> String {
+pub(super) fn shorten(text: &str, characters: usize) -> String {
     text.char_indices().nth(characters).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
@@ -133,6 +190,17 @@ mod tests {
         let summary = summary(&arguments);
         assert!(!summary.contains("hunter2"), "{summary}");
         assert!(summary.contains(r#""order":42"#) && summary.contains("shop.test") && summary.contains("task-force"));
+    }
+
+    #[test]
+    fn arguments_are_kept_exactly_or_not_at_all() {
+        let reason = "x".repeat(200);
+        let arguments = json!({
+            "reason": reason, "body": "x".repeat(600), "token": 1, "auth": [{"password": 1}], "url": "a://b:c@d", "day": "1",
+        });
+        let kept = KeptArguments::of(arguments.as_object().unwrap(), &["day".to_owned()]);
+        assert_eq!((Value::from(kept.values), kept.withheld.len()), (json!({"reason": reason}), 5));
+        assert_eq!(KeptArguments::in_summary(&summary(&arguments), &fingerprint(&arguments)), None);
     }
 
     #[test]

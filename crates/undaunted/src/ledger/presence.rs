@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Millis, Record, State};
+use super::time::Millis;
 
 /// How often a process renews its presence in records.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -60,20 +60,12 @@ impl Witness<'_> {
         }
     }
 
-    /// Writes down what only this process knows: which of its own are still there.
-    pub(crate) fn renew(&self, record: &mut Record) {
-        let stays = |presence: &mut Presence| {
-            if presence.process != self.process {
-                return true;
-            }
-            presence.seen = self.now;
-            (self.is_held)(presence.token)
-        };
-        record.caller.take_if(|caller| !stays(caller));
-        if let State::Running(runner) = &mut record.state
-            && !stays(runner)
-        {
-            record.enter(State::Unknown, self.now);
+    /// Renews a presence if it is this process's own, and returns whether it may still be there.
+    pub(crate) fn renew(&self, presence: &mut Presence) -> bool {
+        if presence.process != self.process {
+            return true;
         }
+        presence.seen = self.now;
+        (self.is_held)(presence.token)
     }
 }

@@ -1,15 +1,19 @@
 //! The stored form of a write. Later releases must read it, so fields may only be added.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use super::arguments::KeptArguments;
+use super::outcome::Receipt;
 use super::presence::{Liveness, Presence, Witness};
-use super::{Receipt, UnknownWrite};
+use super::settlement::Settlement;
+use super::time::Millis;
+use super::unknown::UnknownWrite;
 
-/// Milliseconds since 1970, by the store's clock.
-pub(crate) type Millis = u64;
-
-/// One write. An explicit key has one record; a derived key has one for each deliberate call.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// One write. A derived key has a record for each deliberate call. An explicit key has one in force, and may have older
+/// ones that answer only for their own calls.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub(crate) id: String,
     pub(crate) operation: String,
@@ -38,13 +42,36 @@ pub(crate) struct Record {
     /// The target that deduplicates it by its key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) receiver: Option<String>,
+    /// How long its result is kept, if not for the usual time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) keep_for: Option<Millis>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) labels: BTreeMap<String, String>,
+    /// For a later check of its outcome, if the summary does not hold the arguments whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) arguments: Option<KeptArguments>,
+    /// The id of the write that it was made inside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) within: Option<String>,
+    /// Whether it passes on a client's request, which the client may have recorded too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) relayed: bool,
+    /// If it was in doubt before it was done, when the hold on repeats began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) doubted: Option<Millis>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) settlements: Vec<Settlement>,
+    /// Whether its state has changed since it was read.
+    #[serde(skip)]
+    pub(crate) has_changed: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum State {
     Running(Presence),
     Done(Receipt),
+    #[default]
     Failed,
     /// Holds a hash of the token that its continuation will bring.
     Suspended(String),
@@ -82,6 +109,29 @@ impl Record {
     pub(crate) fn enter(&mut self, state: State, now: Millis) {
         self.state = state;
         self.changed = now;
+        self.has_changed = true;
+    }
+
+    /// Writes down what only the witness's process knows: which of its own are still there.
+    pub(crate) fn renew(&mut self, witness: &Witness) {
+        self.caller.take_if(|caller| !witness.renew(caller));
+        if let State::Running(runner) = &mut self.state
+            && !witness.renew(runner)
+        {
+            self.enter(State::Unknown, witness.now);
+        }
+    }
+
+    /// Lets go of the result, and of the arguments that were kept to check it.
+    pub(crate) fn forget_contents(&mut self) {
+        self.arguments = None;
+        if let State::Done(receipt) = &mut self.state {
+            receipt.forget_result();
+        }
+    }
+
+    pub(crate) fn kept_arguments(&self) -> Option<KeptArguments> {
+        self.arguments.clone().or_else(|| KeptArguments::in_summary(&self.summary, &self.fingerprint))
     }
 
     /// The key for the tool. A derived key would not do: a receiver that deduplicates would swallow
@@ -98,6 +148,9 @@ impl Record {
             summary: self.summary.clone(),
             still_running: false,
             started: self.started,
+            labels: self.labels.clone(),
+            includes: Vec::new(),
+            arguments: None,
             slot: slot.to_owned(),
             run: self.run,
         }

@@ -10,11 +10,17 @@
 //!
 //! ¹ By its explicit key, its call id or its continuation token. Other arguments are a conflict.
 //! ² Unless it goes to the same receiver, and that deduplicates by the key.
+//!
+//! `unknown_hold` and `keep_for` are measured to when a call was made, not to when it runs. So a call that waits for
+//! an approval does not become a new write by waiting. A call id outlasts both.
 
+use super::endings::holds_key;
+use super::outcome::Receipt;
 use super::presence::{Liveness, Witness};
-use super::record::{Millis, Record, State};
-use super::retention::{KEEP_SETTLED, MAX_CALL_IDS};
-use super::{Receipt, Write};
+use super::record::{Record, State};
+use super::retention::{MAX_CALL_IDS, lapse};
+use super::time::{DAY, Millis, millis};
+use super::write::Write;
 
 /// A call that wants to run a write. It may have to ask several times.
 pub(crate) struct Claimant<'a> {
@@ -24,6 +30,8 @@ pub(crate) struct Claimant<'a> {
     pub(crate) runner: u64,
     /// When it first asked.
     pub(crate) arrived: Millis,
+    /// When its caller decided on it, which is no later than that.
+    pub(crate) made: Millis,
     /// The record that it was matched with when it last asked.
     pub(crate) following: Option<&'a str>,
     /// The id for a new record.
@@ -43,6 +51,8 @@ pub(crate) enum Ruling {
     Unknown,
     Suspended,
     Conflict,
+    /// A conflict with a write that is in doubt.
+    Reworded,
 }
 
 /// Rules on a claim, given the records under its key. Also says which record the ruling is about.
@@ -52,7 +62,7 @@ pub(crate) fn claim(records: &mut Vec<Record>, claimant: &Claimant, witness: &Wi
         // A process killed a moment ago still looks like a caller who is waiting.
         if records
             .iter()
-            .any(|record| is_owed(record, witness) && caller(record, claimant, witness) == Liveness::Unproven)
+            .any(|record| is_owed(record, claimant, witness) && caller(record, claimant, witness) == Liveness::Unproven)
         {
             return (Ruling::Wait, None);
         }
@@ -61,7 +71,8 @@ pub(crate) fn claim(records: &mut Vec<Record>, claimant: &Claimant, witness: &Wi
 
     let record = &mut records[index];
     if record.fingerprint != write.fingerprint {
-        return (Ruling::Conflict, None);
+        let is_in_doubt = *record.state(witness) == State::Unknown || record.is_abandoned(witness);
+        return (if is_in_doubt { Ruling::Reworded } else { Ruling::Conflict }, Some(index));
     }
     let ruling = match record.state(witness) {
         State::Running(_) => Ruling::Wait,
@@ -94,27 +105,40 @@ fn same_write(records: &[Record], claimant: &Claimant) -> Option<usize> {
     let find = |matches: &dyn Fn(&Record) -> bool| {
         records.iter().position(|record| record.state != State::Failed && matches(record))
     };
-    find(&|record| write.key.is_some() || claimant.following == Some(&record.id) || has_call_id(record, write))
+    find(&|record| claimant.following == Some(&record.id) || has_call_id(record, write))
+        .or_else(|| records.iter().rposition(|record| write.key.is_some() && holds_key(record, claimant.made)))
         .or_else(|| find(&|record| continues(record, write)))
 }
 
 /// Under a derived key, an earlier write that never gave its caller an answer.
 fn repeated_write(records: &[Record], claimant: &Claimant, witness: &Witness) -> Option<usize> {
+    if claimant.write.key.is_some() {
+        return None;
+    }
     let unanswered = (0..records.len())
-        .filter(|&index| is_owed(&records[index], witness))
+        .filter(|&index| is_owed(&records[index], claimant, witness))
         .filter(|&index| caller(&records[index], claimant, witness) == Liveness::Gone)
         .min_by_key(|&index| records[index].repeats);
-    unanswered.or_else(|| {
-        records.iter().position(|record| {
-            let age = witness.now.saturating_sub(record.last_heard());
-            *record.state(witness) == State::Unknown && u128::from(age) < claimant.write.unknown_hold.as_millis()
-        })
-    })
+    unanswered.or_else(|| records.iter().position(|record| was_held(record, claimant, witness)))
 }
 
 /// Whether it has, or will have, a result that nobody has been given.
-fn is_owed(record: &Record, witness: &Witness) -> bool {
-    !record.delivered && matches!(record.state(witness), State::Running(_) | State::Done(_))
+fn is_owed(record: &Record, claimant: &Claimant, witness: &Witness) -> bool {
+    match record.state(witness) {
+        State::Running(_) => !record.delivered,
+        State::Done(_) => !record.delivered && claimant.made < lapse(record),
+        _ => false,
+    }
+}
+
+/// Whether the call was made while this write was in doubt, and within the hold on repeats.
+fn was_held(record: &Record, claimant: &Claimant, witness: &Witness) -> bool {
+    let doubted = match record.state(witness) {
+        State::Unknown => Some(record.last_heard()),
+        State::Done(_) if claimant.made < record.changed => record.doubted,
+        _ => None,
+    };
+    doubted.is_some_and(|doubted| claimant.made.saturating_sub(doubted) < millis(claimant.write.unknown_hold))
 }
 
 fn caller(record: &Record, claimant: &Claimant, witness: &Witness) -> Liveness {
@@ -131,7 +155,7 @@ fn continues(record: &Record, write: &Write) -> bool {
 
 /// Receivers forget keys too, commonly after a day.
 fn is_deduplicated(record: &Record, write: &Write, now: Millis) -> bool {
-    write.receiver.is_some() && record.receiver == write.receiver && now.saturating_sub(record.started) < KEEP_SETTLED
+    write.receiver.is_some() && record.receiver == write.receiver && now.saturating_sub(record.started) < DAY
 }
 
 /// Records a write that nothing stands in the way of.
@@ -142,7 +166,9 @@ fn begin(records: &mut Vec<Record>, claimant: &Claimant, witness: &Witness) -> u
         record.delivered = true;
     }
     // A failed record keeps its id, so that others who joined it go on to join this run.
-    let failed = records.iter().position(|record| write.key.is_some() || claimant.following == Some(&record.id));
+    let failed = records.iter().position(|record| {
+        record.state == State::Failed && (write.key.is_some() || claimant.following == Some(&record.id))
+    });
     let failed = failed.map(|index| records.remove(index));
     let mut record = Record {
         id: failed.as_ref().map_or(claimant.new_id, |failed| &failed.id).to_owned(),
@@ -150,15 +176,17 @@ fn begin(records: &mut Vec<Record>, claimant: &Claimant, witness: &Witness) -> u
         key: write.key.clone(),
         fingerprint: write.fingerprint.clone(),
         summary: write.summary.clone(),
-        state: State::Failed,
         started: witness.now,
-        changed: witness.now,
         run: failed.as_ref().map_or(0, |failed| failed.run),
-        caller: None,
         repeats: failed.as_ref().map_or(0, |failed| failed.repeats),
-        delivered: false,
         calls: write.call.iter().cloned().collect(),
         receiver: write.receiver.clone(),
+        keep_for: write.keep_for.map(millis),
+        labels: write.labels.clone(),
+        arguments: write.arguments.clone(),
+        within: write.within.clone(),
+        relayed: write.relayed,
+        ..Record::default()
     };
     start(&mut record, claimant, witness);
     records.push(record);

@@ -1,10 +1,13 @@
 //! What identifies a write, and so which calls count as repeats of it.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::arguments::{digest, fingerprint, summary};
+use super::arguments::{KeptArguments, digest, fingerprint, shorten, summary};
+
+const LONGEST_LABEL: usize = 200;
 
 /// One call of a tool that has side effects.
 ///
@@ -30,6 +33,12 @@ pub struct Write {
     pub(crate) grace: Duration,
     /// The target that deduplicates by our key, if every attempt goes to it.
     pub(crate) receiver: Option<String>,
+    pub(crate) keep_for: Option<Duration>,
+    pub(crate) made_at: Option<SystemTime>,
+    pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) arguments: Option<KeptArguments>,
+    pub(crate) within: Option<String>,
+    pub(crate) relayed: bool,
     scope: String,
 }
 
@@ -46,6 +55,12 @@ impl Write {
             unknown_hold: Duration::from_secs(10 * 60),
             grace: Duration::from_secs(10 * 60),
             receiver: None,
+            keep_for: None,
+            made_at: None,
+            labels: BTreeMap::new(),
+            arguments: None,
+            within: None,
+            relayed: false,
             scope: String::new(),
         }
     }
@@ -64,8 +79,8 @@ impl Write {
     }
 
     /// Names this very call within its scope, as a message id and a tool-call id do together. A
-    /// replay of the call, say from a checkpoint, is then the same write even after its result was
-    /// delivered, and continues it if it was suspended.
+    /// replay of the call, say from a checkpoint, is then the same write for 90 days, even after
+    /// its result was delivered or dropped, and continues it if it was suspended.
     #[must_use]
     pub fn with_call_id(self, id: impl AsRef<[u8]>) -> Self {
         Self { call: Some(digest(&[id.as_ref()])), ..self }
@@ -95,6 +110,51 @@ impl Write {
     #[must_use]
     pub fn with_summary(self, summary: impl Into<String>) -> Self {
         Self { summary: summary.into(), ..self }
+    }
+
+    /// Sets how long the result is kept for repeats, and so how long an explicit key names this write
+    /// once it is done: 24 hours by default.
+    #[must_use]
+    pub fn with_keep_for(self, keep_for: Duration) -> Self {
+        Self { keep_for: Some(keep_for), ..self }
+    }
+
+    /// Says when the caller decided on this call, if it has waited since, as for an approval. It is then a
+    /// repeat of whatever it would have repeated at that time.
+    #[must_use]
+    pub fn made_at(self, time: SystemTime) -> Self {
+        Self { made_at: Some(time), ..self }
+    }
+
+    /// Adds a label, such as a conversation or a customer, by which a person can find the write. The
+    /// first 200 characters of its name and of its value are stored as they are.
+    #[must_use]
+    pub fn with_label(mut self, name: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        self.labels.insert(shorten(name.as_ref(), LONGEST_LABEL), shorten(value.as_ref(), LONGEST_LABEL));
+        self
+    }
+
+    /// Keeps these arguments while the write is in doubt, for a later check against its receiver. Those that are
+    /// long, look like secrets or are named in `withheld` are left out.
+    #[must_use]
+    pub fn with_kept_arguments(self, arguments: &Map<String, Value>, withheld: &[String]) -> Self {
+        let is_in_summary =
+            withheld.is_empty() && serde_json::to_string(arguments).is_ok_and(|all| all == self.summary);
+        Self { arguments: (!is_in_summary).then(|| KeptArguments::of(arguments, withheld)), ..self }
+    }
+
+    /// Says that this write is made inside the one with this id. While both are in doubt they are listed, and
+    /// settled, as one.
+    #[must_use]
+    pub fn within(self, id: impl Into<String>) -> Self {
+        Self { within: Some(id.into()), ..self }
+    }
+
+    /// Says that this write passes on a client's request. If the client has recorded the same call in the same
+    /// store, or gave its own write's key, this one counts as [`within`](Self::within) that.
+    #[must_use]
+    pub fn relayed(self) -> Self {
+        Self { relayed: true, ..self }
     }
 
     pub(crate) fn continuation(token: &[u8]) -> String {

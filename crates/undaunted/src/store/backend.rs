@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use crate::ledger::record::Millis;
+use crate::ledger::time::Millis;
 
 /// What went wrong, before it is said where.
 pub(super) type Fault = Box<dyn std::error::Error + Send + Sync>;
@@ -11,15 +11,31 @@ pub(super) type Fault = Box<dyn std::error::Error + Send + Sync>;
 /// there first; only the last answer counts.
 pub(super) type Edit<'a> = &'a mut dyn FnMut(Option<&str>, Millis) -> Result<Change, Fault>;
 
-/// A map from slots to text, in which one slot can be changed atomically.
+/// Given the text of a slot that is due, and the time, says what is left of it.
+pub(super) type Prune = fn(&str, Millis) -> Option<Entry>;
+
+/// Given a slot's name and its text.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&str, &str) -> Result<(), Fault>;
+
+/// A map from slots to text, in which one slot can be changed atomically, and a bounded list of lines of history.
 pub(super) trait Backend: Send + Sync {
     fn update(&self, slot: &str, durability: Durability, edit: Edit) -> Result<(), Fault>;
 
     /// The slots whose entries are marked as unsettled.
     fn unsettled(&self) -> Result<Vec<String>, Fault>;
 
-    /// Removes expired entries: at least [`SWEEP_BATCH`] of them, if there are that many.
-    fn sweep(&self) -> Result<(), Fault>;
+    /// Visits every slot, without holding up updates meanwhile.
+    fn scan(&self, visit: Visit) -> Result<(), Fault>;
+
+    /// The lines of the history, in any order.
+    fn history(&self) -> Result<Vec<String>, Fault>;
+
+    /// Prunes the entries that are due, and trims the history: at least [`SWEEP_BATCH`] of each, if there are that many.
+    fn sweep(&self, prune: Prune) -> Result<(), Fault>;
+
+    fn now(&self) -> Result<Millis, Fault> {
+        Ok(system_time())
+    }
 
     /// Called before records name this process, so that others can tell when it has ended.
     fn announce(&self, _process: &str) -> Result<(), Fault> {
@@ -49,12 +65,20 @@ pub(super) enum Durability {
 
 pub(super) enum Change {
     Keep,
-    Remove,
-    Put(Entry),
+    /// With no entry, the slot is removed. The lines are added to the history in the same step.
+    Replace {
+        entry: Option<Entry>,
+        history: Vec<String>,
+    },
 }
 
+#[derive(Default)]
 pub(super) struct Entry {
     pub(super) text: String,
+    /// When part of the text is next to be dropped.
+    pub(super) due: Millis,
+    /// When all of it is.
+    #[cfg_attr(not(feature = "redis"), expect(dead_code, reason = "only Redis drops entries by itself"))]
     pub(super) expires: Millis,
     pub(super) unsettled: bool,
 }

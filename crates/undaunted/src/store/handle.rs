@@ -3,11 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use super::backend::Durability;
+use super::error::StoreError;
 use super::liveness::LivenessToken;
-use super::{Store, StoreError};
-use crate::ledger::record::{Millis, Record, State};
+use super::settling;
+use super::shared::Store;
+use crate::ledger::record::{Record, State};
 use crate::ledger::rules::{self, Claimant, Ruling};
-use crate::ledger::{Ending, Receipt, Refusal, UnknownWrite, Write, endings};
+use crate::ledger::time::{Millis, millis};
+use crate::ledger::{Attribution, Ending, Receipt, Refusal, Resolution, UnknownWrite, Write, endings};
 use crate::sync::lock;
 
 /// Stands for a caller. Until it leaves, the result of a write that it started is meant for it alone.
@@ -23,10 +26,12 @@ pub(crate) struct WriteHandle {
 struct Progress {
     arrived: Option<Millis>,
     following: Option<String>,
+    id_and_key: Option<(String, String)>,
     /// The record whose result this caller is the first to be given.
     delivered: Option<Record>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once, and the large variant is the usual one")]
 pub(crate) enum Claim {
     Run(Lease),
     Wait,
@@ -51,6 +56,11 @@ impl WriteHandle {
         &self.store
     }
 
+    /// Names the record that the latest claim was about. This waits for any claim that is under way.
+    pub(crate) fn id_and_key(&self) -> Option<(String, String)> {
+        lock(&self.progress).id_and_key.clone()
+    }
+
     /// Runs a job off this thread, after those already given for the same key.
     pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         self.token.session.spawn(&self.slot, job);
@@ -66,14 +76,18 @@ impl WriteHandle {
         session.before_claim()?;
         let runner = LivenessToken::issue(session);
         let new_id = uuid::Uuid::new_v4().to_string();
+        // As an age, since the store's clock may differ from this machine's.
+        let age = self.write.made_at.and_then(|made_at| made_at.elapsed().ok()).map(millis);
         let mut progress = lock(&self.progress);
 
         let (ruling, record, was_owed) = session.update(&self.slot, Durability::Synced, |records, witness| {
+            let arrived = *progress.arrived.get_or_insert(witness.now);
             let claimant = Claimant {
                 write: &self.write,
                 caller: self.token.number,
                 runner: runner.number,
-                arrived: *progress.arrived.get_or_insert(witness.now),
+                arrived,
+                made: age.map_or(arrived, |age| arrived.min(witness.now.saturating_sub(age))),
                 following: progress.following.as_deref(),
                 new_id: &new_id,
             };
@@ -83,11 +97,10 @@ impl WriteHandle {
             (ruling, index.map(|index| records[index].clone()), was_owed)
         })?;
 
-        let Some(record) = record else {
-            return Ok(if ruling == Ruling::Wait { Claim::Wait } else { Claim::Refused(Refusal::Conflict) });
-        };
+        let Some(record) = record else { return Ok(Claim::Wait) };
         let write = record.describe(&self.slot);
-        progress.following = Some(write.id.clone());
+        progress.id_and_key = Some((write.id.clone(), write.key.clone()));
+        progress.following = (record.fingerprint == self.write.fingerprint).then(|| write.id.clone());
         progress.delivered = was_owed.then_some(record);
         Ok(match ruling {
             Ruling::Run { in_doubt } => {
@@ -101,6 +114,10 @@ impl WriteHandle {
             Ruling::Suspended => {
                 let command = self.store.resolve_command(&write.id);
                 Claim::Refused(Refusal::Suspended { write: Box::new(write), command })
+            }
+            Ruling::Reworded => {
+                let command = self.store.resolve_command(&write.id);
+                Claim::Refused(Refusal::Reworded { write: Box::new(write), command })
             }
             Ruling::Conflict => Claim::Refused(Refusal::Conflict),
         })
@@ -156,10 +173,20 @@ impl Lease {
     pub(crate) fn confirm(&self) -> Result<bool, StoreError> {
         self.token.session.update(&self.write.slot, Durability::Lax, |records, witness| {
             records.iter_mut().any(|record| {
-                witness.renew(record);
+                record.renew(witness);
                 matches!(&record.state, State::Running(runner) if witness.is(runner, self.token.number))
             })
         })
+    }
+
+    /// Notes what `verify` found while the lease was held, and settles any writes inside this one. Does not block.
+    pub(crate) fn verified(&self, resolution: Resolution) {
+        let (session, write) = (Arc::clone(&self.token.session), self.write.clone());
+        self.token.session.spawn(&self.write.slot, move || {
+            if let Err(error) = settling::note(&session, &write, &resolution, &Attribution::new("verify")) {
+                tracing::warn!(id = write.id, %error, "what `verify` found went unrecorded");
+            }
+        });
     }
 
     /// Records how the run ended, and returns whether it could. If not, the write becomes unknown.
@@ -185,5 +212,3 @@ impl Lease {
         });
     }
 }
-
-pub(crate) use self::WriteHandle as Ticket;

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::StoreError;
 use super::backend::{Backend, Fault};
+use super::error::StoreError;
 use super::memory::Memory;
 
 #[derive(Clone, PartialEq)]
@@ -21,6 +21,9 @@ pub(super) enum Location {
 impl Location {
     pub(super) fn parse(text: &OsStr) -> Result<Self, StoreError> {
         let url = text.to_string_lossy();
+        if url == ":memory:" {
+            return Ok(Self::Memory);
+        }
         if let Some((scheme, _)) = url.split_once("://") {
             let location = match scheme {
                 #[cfg(feature = "redis")]

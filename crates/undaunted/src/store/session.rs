@@ -3,15 +3,16 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use super::StoreError;
-use super::backend::{Backend, Change, Durability, Entry, Fault, SWEEP_BATCH};
-use super::liveness::LiveTokens;
+use super::backend::{Backend, Durability, Fault, SWEEP_BATCH};
+use super::error::StoreError;
+use super::live_tokens::LiveTokens;
 use super::location::Location;
+use super::slot;
 use super::workers::Workers;
 use crate::gate::Gates;
 use crate::ledger::presence::Witness;
 use crate::ledger::record::Record;
-use crate::ledger::retention;
+use crate::ledger::time::Millis;
 use crate::sync::lock;
 
 pub(super) struct Session {
@@ -81,21 +82,20 @@ impl Session {
         self.with_backend(|backend| {
             let mut answer = None;
             backend.update(slot, durability, &mut |text, now| {
-                let mut records = text.map_or(Ok(Vec::new()), serde_json::from_str).map_err(|error| {
-                    // The parser's own message could quote a stored result.
-                    format!("the records under {slot} are damaged at byte {}", error.column())
-                })?;
-                retention::prune(&mut records, now);
-                let witness = Witness {
-                    now,
-                    process: &self.name,
-                    is_held: &|token| self.tokens.is_held(token),
-                    has_ended: &|process| backend.has_ended(process),
-                };
-                answer = Some(rule(&mut records, &witness));
-                change(text, &records)
+                let mut records = slot::read(slot, text, now)?;
+                answer = Some(self.as_witness(backend, now, |witness| rule(&mut records, witness)));
+                slot::change(slot, text, records, now)
             })?;
             Ok(answer.expect("a backend that succeeds has applied the edit"))
+        })
+    }
+
+    pub(super) fn as_witness<T>(&self, backend: &dyn Backend, now: Millis, look: impl FnOnce(&Witness) -> T) -> T {
+        look(&Witness {
+            now,
+            process: &self.name,
+            is_held: &|token| self.tokens.is_held(token),
+            has_ended: &|process| backend.has_ended(process),
         })
     }
 
@@ -105,7 +105,7 @@ impl Session {
         self.with_backend(|backend| {
             backend.announce(&self.name)?;
             if self.claims.fetch_add(1, Ordering::Relaxed).is_multiple_of(SWEEP_BATCH / 2) {
-                backend.sweep()?;
+                backend.sweep(slot::pruned)?;
             }
             Ok(())
         })
@@ -114,7 +114,7 @@ impl Session {
     /// Tells other processes who of ours is still running, or waiting for, the writes in a slot.
     pub(super) fn renew(&self, slot: &str) {
         let renewed = self.update(slot, Durability::Lax, |records, witness| {
-            records.iter_mut().for_each(|record| witness.renew(record));
+            records.iter_mut().for_each(|record| record.renew(witness));
         });
         if let Err(error) = renewed {
             tracing::debug!(%error, "a write's lease could not be renewed");
@@ -130,15 +130,4 @@ impl Session {
             self.workers.spawn(slot, Box::new(job))
         }
     }
-}
-
-fn change(before: Option<&str>, records: &[Record]) -> Result<Change, Fault> {
-    let Some(expires) = records.iter().map(retention::expiry).max() else {
-        return Ok(if before.is_some() { Change::Remove } else { Change::Keep });
-    };
-    let text = serde_json::to_string(records)?;
-    if before == Some(&text) {
-        return Ok(Change::Keep);
-    }
-    Ok(Change::Put(Entry { text, expires, unsettled: !records.iter().all(Record::is_settled) }))
 }

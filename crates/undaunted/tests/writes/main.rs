@@ -5,11 +5,14 @@ mod support;
 
 mod crash;
 mod fixture;
+mod history;
 mod late;
+mod nesting;
 mod person;
 mod redis;
 mod repeats;
 mod resending;
+mod retention;
 mod sqlite;
 mod verify;
 mod virtual_time;

@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use undaunted::ledger::{Receipt, Refusal, Resolution};
+use undaunted::ledger::{Receipt, Resolution};
 use undaunted::store::StoreError;
-use undaunted::{Decision, Error, Failure, Kind};
+use undaunted::{Decision, Failure, Kind};
 
 use crate::support::*;
 
 const HOUR: Duration = Duration::from_secs(3600);
-
-fn id(error: &Error<Failure>) -> String {
-    error.refusal().and_then(Refusal::unknown).unwrap().id.clone()
-}
 
 in_every_store! {
     async fn an_unknown_write_is_listed_with_what_identifies_it(ledger: Ledger) {

@@ -1,8 +1,10 @@
 //! What is particular to Redis.
 
 use std::future::ready;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use undaunted::ledger::Refusal;
 use undaunted::store::Store;
@@ -59,6 +61,39 @@ fn a_retry_is_not_sent_once_redis_is_lost() {
     let error = error.unwrap_err();
     assert!(matches!(error.refusal(), Some(Refusal::Unrecorded { .. })), "{error}");
     assert_eq!(error.report().attempt_count(), 1);
+}
+
+/// An address whose new connections lead to whichever port is current, as a primary's name does.
+fn switchboard(port: Arc<AtomicU16>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", port.load(Ordering::SeqCst))).unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    url
+}
+
+#[tokio::test]
+async fn no_write_is_refused_after_a_failover_leaves_the_old_primary_read_only() {
+    let Some((old, new)) = RedisServer::start(DURABLE).zip(RedisServer::start(DURABLE)) else { return };
+    let port = Arc::new(AtomicU16::new(old.port));
+    let (bank, executor) =
+        (Bank::default(), Ledger::memory().executor().store(Store::open(switchboard(port.clone())).unwrap()));
+    let crowd = || futures_util::future::try_join_all((0..32).map(|n| bank.pay(&executor, derived().with_scope([n]))));
+    crowd().await.unwrap();
+
+    let mut demoted = ::redis::Client::open(old.url()).unwrap().get_connection().unwrap();
+    ::redis::cmd("REPLICAOF").arg("127.0.0.1").arg(new.port).exec(&mut demoted).unwrap();
+    port.store(new.port, Ordering::SeqCst);
+    bank.pay(&executor, derived()).await.unwrap();
+    crowd().await.unwrap();
+    let errors: ::redis::InfoDict = ::redis::cmd("INFO").arg("errorstats").query(&mut demoted).unwrap();
+    assert_eq!(errors.get::<String>("errorstat_READONLY").as_deref(), Some("count=1"));
 }
 
 #[test]

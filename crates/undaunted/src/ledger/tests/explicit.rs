@@ -17,7 +17,7 @@ fn a_repeat_joins_the_run_and_every_later_one_gets_its_result() {
 fn other_arguments_are_a_conflict_unless_the_write_failed() {
     let other = || Write::new("charge", &json!({"cents": 6})).with_key("order-1");
     for (ending, ruling) in
-        [(done("paid"), Ruling::Conflict), (Ending::Unknown, Ruling::Conflict), (Ending::Failed, RUN)]
+        [(done("paid"), Ruling::Conflict), (Ending::Unknown, Ruling::Reworded), (Ending::Failed, RUN)]
     {
         let mut world = World::default();
         world.run(explicit(), ending);

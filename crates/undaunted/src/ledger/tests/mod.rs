@@ -3,15 +3,17 @@
 mod derived;
 mod explicit;
 mod retention;
+mod waiting;
 
 use std::collections::HashSet;
 
 use serde_json::json;
 
 use super::presence::Witness;
-use super::record::{Millis, Record};
+use super::record::Record;
 use super::rules::{Claimant, Ruling, claim};
-use super::{Ending, Receipt, Resolution, Write, endings};
+use super::time::{DAY, Millis};
+use super::{Attribution, Ending, Receipt, Resolution, Write, endings};
 
 const RUN: Ruling = Ruling::Run { in_doubt: false };
 
@@ -31,6 +33,7 @@ struct Call {
     caller: u64,
     runner: u64,
     arrived: Millis,
+    made: Millis,
     following: Option<String>,
     ruling: Ruling,
 }
@@ -44,19 +47,24 @@ impl World {
     }
 
     fn call(&mut self, process: &'static str, write: Write) -> Call {
+        self.call_made_at(self.now, process, write)
+    }
+
+    fn call_made_at(&mut self, made: Millis, process: &'static str, write: Write) -> Call {
         self.tokens += 2;
         let (caller, runner) = (self.tokens - 1, self.tokens);
         self.occupied.extend([caller, runner]);
-        let mut call = Call { process, write, caller, runner, arrived: self.now, following: None, ruling: RUN };
+        let mut call = Call { process, write, caller, runner, arrived: self.now, made, following: None, ruling: RUN };
         self.ask(&mut call);
         call
     }
 
     fn ask(&mut self, call: &mut Call) -> Ruling {
-        let Call { caller, runner, arrived, .. } = *call;
+        let Call { caller, runner, arrived, made, .. } = *call;
         let (new_id, following) = (&runner.to_string(), call.following.as_deref());
-        let claimant = Claimant { write: &call.write, caller, runner, arrived, following, new_id };
+        let claimant = Claimant { write: &call.write, caller, runner, arrived, made, following, new_id };
         let (ruling, index) = self.as_seen_by(call.process, |records, witness| claim(records, &claimant, witness));
+        let index = index.filter(|_| !matches!(ruling, Ruling::Conflict | Ruling::Reworded));
         call.following = index.map(|index| self.records[index].id.clone());
         call.ruling = ruling.clone();
         ruling
@@ -73,7 +81,9 @@ impl World {
     }
 
     fn resolve(&mut self, call: &Call, resolution: Resolution) -> bool {
-        self.with_record("person", call, |record, witness| endings::resolve(record, &resolution, witness))
+        self.with_record("person", call, |record, witness| {
+            endings::resolve(record, &resolution, &Attribution::new("ann"), witness)
+        })
     }
 
     /// Makes a call that runs, and whose caller sees it end.
@@ -89,7 +99,7 @@ impl World {
 
     fn heartbeat(&mut self, process: &str) {
         self.now += 1000;
-        self.as_seen_by(process, |records, witness| records.iter_mut().for_each(|record| witness.renew(record)));
+        self.as_seen_by(process, |records, witness| records.iter_mut().for_each(|record| record.renew(witness)));
     }
 }
 

@@ -1,5 +1,7 @@
+use std::time::Duration;
+
 use super::*;
-use crate::ledger::retention::{KEEP_SETTLED, KEEP_UNSETTLED, MAX_SPENT_RECORDS};
+use crate::ledger::retention::{KEEP_CALLS, KEEP_SETTLED, KEEP_UNSETTLED, MAX_SPENT_RECORDS};
 
 #[test]
 fn a_result_is_kept_for_a_day_and_an_unknown_write_for_a_month() {
@@ -11,6 +13,51 @@ fn a_result_is_kept_for_a_day_and_an_unknown_write_for_a_month() {
         world.now += 1;
         assert_eq!(world.call("a", explicit()).ruling, RUN);
     }
+}
+
+#[test]
+fn a_conversations_call_is_remembered_for_90_days_without_its_result() {
+    let forgotten = Ruling::Done(Receipt::without_result());
+    for write in [derived().with_call_id("1"), explicit().with_call_id("1")] {
+        for (ending, ruling) in [(done("paid"), &forgotten), (Ending::Unknown, &Ruling::Unknown)] {
+            let mut world = World::default();
+            world.run(write.clone(), ending);
+            world.now += KEEP_CALLS - 1;
+            assert_eq!(world.call("a", write.clone()).ruling, *ruling);
+            world.now += 1;
+            assert_eq!(world.call("a", write.clone()).ruling, RUN);
+        }
+    }
+}
+
+#[test]
+fn a_key_that_has_lapsed_names_a_new_write_while_the_old_call_stays_done() {
+    let mut world = World::default();
+    world.run(explicit().with_call_id("1"), done("first"));
+    world.now += KEEP_SETTLED;
+    world.run(explicit().with_call_id("2"), done("second"));
+    assert_eq!(world.call("a", explicit().with_call_id("1")).ruling, Ruling::Done(Receipt::without_result()));
+    assert_eq!(world.call("a", explicit().with_call_id("3")).ruling, stored("second"));
+}
+
+#[test]
+fn keep_for_sets_how_long_a_key_and_its_result_last() {
+    for kept in [1000, 365 * DAY] {
+        let mut world = World::default();
+        world.run(explicit().with_keep_for(Duration::from_millis(kept)), done("paid"));
+        world.now += kept - 1;
+        assert_eq!(world.call("a", explicit()).ruling, stored("paid"));
+        world.now += 1;
+        assert_eq!(world.call("a", explicit()).ruling, RUN);
+    }
+}
+
+#[test]
+fn a_short_keep_for_does_not_release_a_write_in_doubt() {
+    let mut world = World::default();
+    world.run(explicit().with_keep_for(Duration::ZERO), Ending::Unknown);
+    world.now += KEEP_UNSETTLED - 1;
+    assert_eq!(world.call("a", explicit()).ruling, Ruling::Unknown);
 }
 
 #[test]

@@ -25,26 +25,29 @@ impl WriteState {
         }
     }
 
-    /// Answers [`Step::Verify`](crate::recovery::Step::Verify); `None` is "cannot tell".
-    pub(crate) fn handle_verdict(&mut self, now: Instant, verdict: Option<Resolution>) {
+    /// Answers [`Step::Verify`](crate::recovery::Step::Verify); `None` is "cannot tell". Returns the finding
+    /// if it is believed of a run whose lease is still held.
+    pub(crate) fn handle_verdict(&mut self, now: Instant, verdict: Option<Resolution>) -> Option<Resolution> {
         match self.stage {
             Stage::Verifying { has_lease: false } => {
                 self.stage = Stage::StoreRequest(match self.subject().zip(verdict) {
-                    Some((write, resolution)) => StoreRequest::Settle(Box::new(write.clone()), resolution),
+                    Some((write, resolution)) => StoreRequest::Settle(Box::new(write.clone()), resolution, "verify"),
                     None => StoreRequest::Claim,
                 });
-                return;
+                return None;
             }
             Stage::Verifying { has_lease: true } => (self.is_stale, self.stage) = (true, Stage::Running),
             Stage::Running if matches!(self.recovery.phase, Phase::Verifying) => {}
-            _ => return,
+            _ => return None,
         }
-        if let Some(Resolution::Happened(receipt)) = verdict {
+        let believed = verdict.filter(|verdict| *verdict != Resolution::NotHappened || !self.recovery.has_straggler);
+        if let Some(Resolution::Happened(receipt)) = &believed {
             self.recovery.replay(now, receipt.is_error());
-            (self.ending, self.replay) = (Some(Ending::Done(receipt.clone())), Some(receipt));
+            (self.ending, self.replay) = (Some(Ending::Done(receipt.clone())), Some(receipt.clone()));
         } else {
-            self.recovery.handle_doubt(verdict.is_some() && !self.recovery.has_straggler);
+            self.recovery.handle_doubt(believed.is_some());
         }
+        believed
     }
 
     /// How to read an attempt's end if it comes after its caller has stopped waiting.

@@ -14,12 +14,11 @@ const SOONEST_POLL: Duration = Duration::from_millis(2);
 const LATEST_POLL: Duration = Duration::from_millis(200);
 
 impl WriteState {
-    pub(crate) fn handle_reply(&mut self, now: Instant, reply: StoreReply) {
+    /// `id_and_key` names the record that the call has been matched with, if any.
+    pub(crate) fn handle_reply(&mut self, now: Instant, reply: StoreReply, id_and_key: Option<(String, String)>) {
         let request = mem::replace(&mut self.stage, Stage::Over);
-        if let StoreReply::Granted { doubt: refusal, .. } | StoreReply::Refused(refusal) = &reply
-            && let Some(write) = refusal.unknown()
-        {
-            self.recovery.history.write = Some(WriteIdentity { id: write.id.clone(), key: write.key.clone() });
+        if let Some((id, key)) = id_and_key {
+            self.recovery.history.write = Some(WriteIdentity { id, key });
         }
         match reply {
             StoreReply::Granted { doubt, in_doubt } => {

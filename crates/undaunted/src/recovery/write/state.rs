@@ -183,7 +183,9 @@ impl WriteState {
         self.patience = patience.map(|patience| after(now, patience));
         (self.joined, self.ending, self.has_verified) = (None, None, false);
         self.stage = Stage::StoreRequest(match self.subject() {
-            Some(write) if patience.is_none() => StoreRequest::Settle(Box::new(write.clone()), Resolution::NotHappened),
+            Some(write) if patience.is_none() => {
+                StoreRequest::Settle(Box::new(write.clone()), Resolution::NotHappened, "on_failure")
+            }
             _ => StoreRequest::Claim,
         });
         self.refusal.take_if(|refusal| refusal.unknown().is_none());

@@ -8,7 +8,8 @@ pub(crate) enum StoreRequest {
     Claim,
     /// Check that the lease still holds.
     Confirm,
-    Settle(Box<UnknownWrite>, Resolution),
+    /// Apply a finding, in the name of the hook that made it.
+    Settle(Box<UnknownWrite>, Resolution, &'static str),
     /// Give the lease up, with this ending. With none, an attempt is still out, and will have the last word.
     Record(Option<Ending>),
 }

@@ -1,7 +1,5 @@
 //! A connection to a private file, kept safe from `fork`.
 
-use std::fs::OpenOptions;
-use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -9,7 +7,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB, OpenFlags};
 
-use super::create_private_directory;
+use super::private::create_private_file;
 use crate::store::backend::{Durability, Fault};
 use crate::store::per_process::PerProcess;
 use crate::sync::lock;
@@ -81,18 +79,4 @@ fn close_inherited() -> Result<(), Fault> {
         }
     }
     Ok(())
-}
-
-/// SQLite gives the files that it adds the permissions of this one.
-fn create_private_file(path: &Path) -> std::io::Result<()> {
-    if let Some(directory) = path.parent() {
-        create_private_directory(directory)?;
-    }
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.write(true).create_new(true).open(path) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
-    }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::create_private_directory;
+use super::private::create_private_directory;
 use crate::sync::lock;
 
 /// A file younger than this may be one that its process is just about to lock.

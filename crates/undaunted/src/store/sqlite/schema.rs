@@ -11,6 +11,7 @@ use crate::store::backend::{Fault, newer_format};
 const APPLICATION_ID: i32 = 0x554E_4454;
 const VERSION: u32 = 1;
 
+/// `expires` is when a slot is next due to be pruned, which may or may not leave anything of it.
 const TABLES: &str = "
     CREATE TABLE slots (
         slot TEXT NOT NULL UNIQUE,
@@ -19,6 +20,9 @@ const TABLES: &str = "
         records TEXT NOT NULL
     ) STRICT;
     CREATE INDEX slots_by_expiry ON slots (unsettled, expires);";
+
+/// A file from release 0.1 lacks this table. That release ignores it, so adding it leaves the version as it is.
+const HISTORY: &str = "CREATE TABLE IF NOT EXISTS history (added INTEGER NOT NULL, line TEXT NOT NULL) STRICT";
 
 /// Lays out an empty file. Any file that this release cannot use is refused before it is changed.
 pub(super) fn prepare(connection: &mut Connection) -> Result<(), Fault> {
@@ -33,7 +37,8 @@ pub(super) fn prepare(connection: &mut Connection) -> Result<(), Fault> {
         }
         transaction.commit()?;
     }
-    Ok(use_write_ahead_log(connection)?)
+    use_write_ahead_log(connection)?;
+    Ok(connection.execute_batch(HISTORY)?)
 }
 
 fn is_empty(connection: &Connection) -> Result<bool, Fault> {

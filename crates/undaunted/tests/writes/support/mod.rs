@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::sync::watch;
-use undaunted::ledger::Write;
+use undaunted::ledger::{Refusal, Write};
 use undaunted::store::Store;
 use undaunted::{Attempt, Error, Executor, Failure, Kind, Plan, Policy};
 
@@ -172,6 +172,11 @@ impl Bank {
         };
         tokio::join!(biased; call, release).0
     }
+}
+
+/// The id of the write that this error says is unknown.
+pub(crate) fn id(error: &Error<Failure>) -> String {
+    error.refusal().and_then(Refusal::unknown).unwrap().id.clone()
 }
 
 pub(crate) fn lost(_receipt: String) -> Charge {
