@@ -183,6 +183,7 @@ fn a_spent_plan_is_recognised_under_any_status() {
                 "You have hit your 5-hour usage limit.",
                 "Daily token limit exceeded.",
                 "Your coding plan has expired.",
+                "You do not have an active Acme subscription.",
                 "The free tier of this model has been exhausted.",
                 "insufficient balance (7)",
                 "账户余额不足",
@@ -203,7 +204,7 @@ fn a_model_that_the_plan_or_key_does_not_cover_is_worth_a_fallback() {
 #[test]
 fn a_refusal_that_gives_a_time_to_come_back_is_a_throttle() {
     check(403, saying("Easy there. Try again in 30 seconds."), "rate_limited/retry");
-    check(400, saying("Easy there. Try again in 3 days."), "quota_exhausted/switch");
+    check(403, saying("Denied. Once that is mended, try again after 5 minutes."), "permission/switch");
 }
 
 #[test]

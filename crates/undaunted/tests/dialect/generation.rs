@@ -121,6 +121,7 @@ fn a_refusal_that_does_not_plainly_blame_the_request_is_worth_a_fallback() {
     for status in [400, 403, 404, 405, 409] {
         assert_eq!(answer(Api::Chat, status, "").unwrap().action, Action::Switch, "{status}");
     }
+    check(400, json!({"error": {"code": "FluxIsOff"}}), "invalid_request/switch");
     assert_eq!(verdict(answer(Api::Chat, 401, saying("The flux is off today."))), "auth/stop");
     assert_eq!(verdict(response(400, &[("stripe-should-retry", "false")], saying("No."))), "invalid_request/stop");
 }

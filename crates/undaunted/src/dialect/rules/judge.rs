@@ -14,6 +14,9 @@ use crate::failure::{Action, Circumstance, Delivery, Failure, Kind};
 /// A throttle that lasts this long is a cap: no caller would sit it out.
 const CAP_WAIT: Duration = Duration::from_secs(6 * 3600);
 
+/// A refusal that names a longer wait than this may only mean that a person's remedy takes that long to work.
+const THROTTLE_WAIT: Duration = Duration::from_secs(60);
+
 /// What is known of an error besides its body.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Context<'a> {
@@ -131,7 +134,11 @@ fn by_status(evidence: &Evidence, status: Option<u16>) -> Option<(Verdict, Strin
 fn doubt(verdict: Verdict, reason: String, evidence: &Evidence, context: Context<'_>) -> (Verdict, String, bool) {
     let may_be_the_targets_fault = match verdict.kind {
         _ if verdict.action != Action::Stop || evidence.is_rpc || evidence.rpc_code.is_some() => false,
-        Kind::InvalidRequest | Kind::Permission => context.is_generation || evidence.says_something(),
+        Kind::InvalidRequest | Kind::Permission => {
+            context.is_generation
+                || evidence.says_something()
+                || evidence.codes.iter().any(|code| codes::find(code).is_none())
+        }
         // At an ordinary API, these are about the thing that was asked for.
         Kind::NotFound | Kind::Conflict | Kind::Other => context.is_generation,
         _ => false,
@@ -141,7 +148,7 @@ fn doubt(verdict: Verdict, reason: String, evidence: &Evidence, context: Context
         (usual(Kind::ServerError), format!("{reason}, and the message says that a whole request is not JSON"), false)
     } else if !may_be_the_targets_fault || blame::blames_the_request(evidence) {
         (verdict, reason, false)
-    } else if hint::from_text(&evidence.text).is_some() {
+    } else if hint::from_text(&evidence.text).is_some_and(|wait| wait <= THROTTLE_WAIT) {
         (usual(Kind::RateLimited), format!("{reason}, and the message gives a time to come back"), false)
     } else {
         (verdict.then(Action::Switch), reason, true)

@@ -38,7 +38,8 @@ pub(super) const NO_CREDIT: &[&str] = &[
 pub(super) const PLAN_SPENT: &[&str] = &[
     r"exceeded your (current )?quota|usage (limit|cap)|out of (\w+ )?usage",
     r"(quota|allowance|allocation|free tier)( \S+){0,6} (exhausted|used up|depleted)|used up (\w+ ){0,4}(quota|alloc)",
-    r"(plan|subscription|trial|package)( \w+){0,2} (expired|ended|lapsed)|no active (subscription|plan)",
+    r"(plan|subscription|trial|package)( \w+){0,2} (expired|ended|lapsed)",
+    r"(no|not have an?|need an?|requires? an?) (active |valid |paid )?(\w+ )?subscription|no active plan",
     r"((daily|weekly|monthly|\d.hour) (\w+ ){0,2}|plan )(limit|quota|cap)\b|使用上限|套餐已到期",
 ];
 
