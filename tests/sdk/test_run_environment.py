@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -108,3 +110,39 @@ def test_langchains_gateway_is_not_bypassed(look):
 def test_both_spellings_of_no_proxy_gain_loopback_and_lose_nothing(look, given, expected):
     seen, _, _ = look(**given)
     assert seen["NO_PROXY"] == seen["no_proxy"] == expected
+
+
+def test_claude_codes_tool_search_stays_on_where_the_url_leads_to_anthropic(look):
+    official = "https://api.anthropic.com"
+    assert look(ANTHROPIC_BASE_URL=official, ENABLE_TOOL_SEARCH="")[0]["ENABLE_TOOL_SEARCH"] == "true"
+    assert look(ANTHROPIC_BASE_URL=official, ENABLE_TOOL_SEARCH="auto")[0]["ENABLE_TOOL_SEARCH"] == "auto"
+    assert look(ENABLE_TOOL_SEARCH="")[0]["ENABLE_TOOL_SEARCH"] == ""
+
+
+@pytest.fixture
+def look_as(undaunted, configure, dead_url, tmp_path):
+    """The environment of a program with this name, and what was said."""
+    configure(dead_url)
+
+    def look_as(name, *arguments):
+        program = tmp_path / name
+        program.write_text(f"#!{sys.executable}\n{PRINT}")
+        program.chmod(0o755)
+        result = subprocess.run([undaunted, "run", "--", "env", program, *arguments], capture_output=True, text=True)
+        return json.loads(result.stdout), result.stderr
+
+    return look_as
+
+
+def test_gemini_cli_is_spared_the_variable_unless_its_settings_say_how_to_sign_in(look_as, tmp_path):
+    seen, said = look_as("gemini")
+    assert "GOOGLE_GEMINI_BASE_URL" not in seen and "selectedType" in said
+    assert "GOOGLE_GEMINI_BASE_URL" in look_as("agent", "--provider", "gemini")[0]
+    (tmp_path / ".gemini").mkdir()
+    (tmp_path / ".gemini/settings.json").write_text('{"security": {"auth": {"selectedType": "gemini-api-key"}}}')
+    assert "GOOGLE_GEMINI_BASE_URL" in look_as("gemini")[0]
+
+
+def test_a_user_of_codex_is_told_that_it_ignores_the_variable(look_as):
+    assert "Codex ignores OPENAI_BASE_URL" in look_as("codex", "exec", "hi")[1]
+    assert "Codex" not in look_as("codex", "-c", "openai_base_url=x")[1]

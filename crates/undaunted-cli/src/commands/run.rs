@@ -1,6 +1,7 @@
 //! `undaunted run`: an agent behind a proxy of its own.
 
 mod child;
+mod coding_agents;
 mod env_files;
 mod notice;
 mod providers;
@@ -31,7 +32,6 @@ use crate::config::{ConfigArgs, Server};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy};
 use crate::run_ports::Port;
-use env_files::EnvFiles;
 use notice::notice;
 use status::Status;
 use tally::Tally;
@@ -70,7 +70,7 @@ impl Args {
         let (level, log) = (if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN }, status.clone());
         crate::logging::start_through(level, move || log.clone())?;
         let mut config = self.config.load_without_token()?;
-        let Wiring { sockets, bypasses } = Wiring::new(config.routes, &EnvFiles::near(&self.command));
+        let Wiring { sockets, bypasses, settings } = Wiring::new(config.routes, &self.command);
         bypasses.iter().for_each(notice);
         config.routes = sockets.iter().map(|socket| socket.route.clone()).collect();
         let reports = self.reports.or(config.server.reports);
@@ -88,7 +88,7 @@ impl Args {
         };
 
         let mut agent = Command::new(&self.command[0]);
-        agent.args(&self.command[1..]).envs(wiring::no_proxy(Ipv4Addr::LOCALHOST));
+        agent.args(&self.command[1..]).envs(wiring::no_proxy(Ipv4Addr::LOCALHOST)).envs(settings);
         let shutdown = CancellationToken::new();
         let servers = runtime.block_on(serve(options, sockets, &mut agent, &shutdown))?;
         let ended = {

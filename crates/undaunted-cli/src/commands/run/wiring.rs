@@ -1,9 +1,11 @@
 //! Which routes to serve, and which of the agent's variables lead to each.
 
+use std::ffi::OsString;
 use std::net::Ipv4Addr;
 
 use url::Url;
 
+use super::coding_agents;
 use super::env_files::EnvFiles;
 use super::providers::{PROVIDERS, Provider, variable};
 use crate::config::{Route, Target, base_url};
@@ -19,21 +21,24 @@ pub(super) struct Wiring {
     pub(super) sockets: Vec<Socket>,
     /// Why some calls will not pass through the proxy.
     pub(super) bypasses: Vec<String>,
+    /// Further variables, which undo what a base URL changes in some clients.
+    pub(super) settings: Vec<(&'static str, &'static str)>,
 }
 
 impl Wiring {
-    pub(super) fn new(routes: Vec<Route>, env_files: &EnvFiles) -> Self {
-        let mut wiring = Self::default();
+    pub(super) fn new(routes: Vec<Route>, command: &[OsString]) -> Self {
+        let env_files = EnvFiles::near(command);
+        let mut wiring = Self { bypasses: Vec::from_iter(coding_agents::bypass(command)), ..Self::default() };
         for route in routes {
             wiring.sockets.push(Socket { route: route.clone(), variables: vec![route.variable()] });
             if let Some(provider) = PROVIDERS.iter().find(|provider| provider.route == route.name) {
-                wiring.connect(provider, &route, env_files);
+                wiring.connect(provider, &route, &env_files, command);
             }
         }
         wiring
     }
 
-    fn connect(&mut self, provider: &Provider, route: &Route, env_files: &EnvFiles) {
+    fn connect(&mut self, provider: &Provider, route: &Route, env_files: &EnvFiles, command: &[OsString]) {
         let set: Vec<_> = provider.variables.iter().filter_map(|name| Some((*name, variable(name)?))).collect();
         for (name, value) in &set {
             match base_url(value) {
@@ -43,6 +48,9 @@ impl Wiring {
         }
         if !set.is_empty() {
             return;
+        }
+        if let Some(objection) = coding_agents::objection(provider.route, command) {
+            return self.bypasses.push(objection);
         }
         match provider.other_source(env_files) {
             Some(source) => self.bypasses.push(format!(
@@ -57,6 +65,7 @@ impl Wiring {
 
     /// Makes the variable `name` lead to `route`, with `url` as its primary.
     fn lead(&mut self, name: &str, route: &Route, url: Url) {
+        self.settings.extend(coding_agents::compensation(&url));
         let is_there = |socket: &Socket| {
             let (primary, family) = (&socket.route.targets[0].url, socket.route.name.split('.').next());
             family == Some(&route.name) && primary.as_str().trim_end_matches('/') == url.as_str().trim_end_matches('/')
