@@ -34,6 +34,8 @@ mod millis;
 pub mod policy;
 mod rate_limits;
 pub mod recovery;
+#[cfg(feature = "reqwest")]
+mod status_error;
 pub mod store;
 pub mod stream;
 mod sync;

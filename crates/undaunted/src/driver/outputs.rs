@@ -28,8 +28,12 @@ impl<T> Outputs<T> {
 
     /// Takes what the caller of a finished call gets: the winning answer, or else the leading error.
     pub fn take(&mut self, recovery: &Recovery) -> Option<T> {
+        self.take_if(recovery, |_| true)
+    }
+
+    pub(crate) fn take_if(&mut self, recovery: &Recovery, is_wanted: impl Fn(&T) -> bool) -> Option<T> {
         let number = recovery.winner().or_else(|| recovery.leading_attempt())?;
-        let index = self.0.iter().position(|kept| kept.number == number)?;
+        let index = self.0.iter().position(|kept| kept.number == number && is_wanted(&kept.output))?;
         Some(self.0.remove(index).output)
     }
 

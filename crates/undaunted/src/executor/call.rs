@@ -10,8 +10,9 @@ use super::as_error::AsError;
 use super::error::Error;
 use super::hooks::{Decision, Hooks};
 use super::operation::Executor;
+use crate::dialect::Rules;
 use crate::driver::Ended;
-use crate::failure::{Circumstance, Failure};
+use crate::failure::{Circumstance, Failure, causes};
 use crate::recovery::{Recovery, Report, Retry};
 use crate::usage::Usage;
 
@@ -23,18 +24,21 @@ use crate::usage::Usage;
 pub struct Call<'a, T, E, R = ()> {
     pub(super) executor: &'a Executor,
     pub(super) classifier: fn(&E) -> Failure,
+    /// Applies the executor's rules to an error that can be read.
+    teach: Option<fn(&Rules, Failure, &E) -> Failure>,
     pub(super) hooks: Option<Box<Hooks<'a, T, E, R>>>,
 }
 
 impl Executor {
     /// Sets up a call whose errors are classified by [`Failure::from_error`].
     pub fn call<T, E: AsError<Shape>, R, Shape>(&self) -> Call<'_, T, E, R> {
-        self.call_with(|error: &E| Failure::from_error(error.as_error()))
+        let call = self.call_with(|error: &E| Failure::from_error(error.as_error()));
+        Call { teach: Some(|rules, failure, error| taught(rules, failure, error.as_error())), ..call }
     }
 
     /// Sets up a call with a classifier of your own, for errors of any type.
     pub fn call_with<T, E, R>(&self, classifier: fn(&E) -> Failure) -> Call<'_, T, E, R> {
-        Call { executor: self, classifier, hooks: None }
+        Call { executor: self, classifier, teach: None, hooks: None }
     }
 }
 
@@ -111,10 +115,13 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
     }
 
     pub(super) fn classify(&mut self, cause: &E) -> Failure {
-        let mut failure = match &mut self.hooks {
-            Some(hooks) => hooks.classify(cause, self.classifier),
-            None => (self.classifier)(cause),
-        };
+        let mut failure = (self.classifier)(cause);
+        if let Some((rules, teach)) = self.executor.rules.as_ref().zip(self.teach) {
+            failure = teach(rules, failure, cause);
+        }
+        if let Some(hooks) = &mut self.hooks {
+            failure = hooks.overrule(failure, cause);
+        }
         // The operation returned an error, so there is no answer to hand over, whatever it says.
         failure.circumstance.take_if(|it| matches!(it, Circumstance::Answered | Circumstance::Suspect));
         failure
@@ -148,6 +155,15 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
             on_report(report);
         }
     }
+}
+
+fn taught(rules: &Rules, failure: Failure, error: &(dyn std::error::Error + 'static)) -> Failure {
+    #[cfg(feature = "reqwest")]
+    if let Some(response) = causes(error).find_map(|cause| cause.downcast_ref::<crate::status_error::StatusError>()) {
+        return rules.apply(failure, &response.headers, &response.body);
+    }
+    let text: Vec<_> = causes(error).map(ToString::to_string).collect();
+    rules.apply(failure, &http::HeaderMap::new(), text.join(": ").as_bytes())
 }
 
 impl<T, E, R> fmt::Debug for Call<'_, T, E, R> {

@@ -60,8 +60,7 @@ impl<T, E, R> Default for Hooks<'_, T, E, R> {
 }
 
 impl<T, E, R> Hooks<'_, T, E, R> {
-    pub(super) fn classify(&mut self, error: &E, otherwise: fn(&E) -> Failure) -> Failure {
-        let usual = otherwise(error);
+    pub(super) fn overrule(&mut self, usual: Failure, error: &E) -> Failure {
         let failure = match self.rules.iter_mut().find_map(|rule| rule(error)) {
             Some(ruling) => usual.overruled_by(ruling),
             None => usual,

@@ -36,6 +36,8 @@ pub use error::Error;
 pub use hooks::Decision;
 pub use operation::Executor;
 pub use run::retry;
+#[cfg(any(feature = "reqwest", feature = "tower"))]
+pub(crate) use transport::error_of;
 pub use write::{Verdict, WriteCall};
 
 pub use crate::driver::Late;

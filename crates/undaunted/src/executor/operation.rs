@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::dialect::Rules;
 use crate::policy::Policy;
 use crate::recovery::{Plan, Report, Target};
 use crate::store::Store;
@@ -15,6 +16,7 @@ pub struct Executor {
     pub(super) plan: Arc<Plan>,
     pub(super) on_report: Option<Arc<OnReport>>,
     pub(super) store: Option<Store>,
+    pub(super) rules: Option<Rules>,
 }
 
 impl Executor {
@@ -45,16 +47,16 @@ impl Executor {
         Self { store: Some(store), ..self }
     }
 
+    /// Teaches it errors that it does not know, or reads wrongly. The rules see the response inside the error of
+    /// `http::error_for_status`, or else the error's text. They do not apply to [`call_with`](Self::call_with).
+    #[must_use]
+    pub fn rules(self, rules: Rules) -> Self {
+        Self { rules: Some(rules), ..self }
+    }
+
     /// The plan that its calls follow.
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan
-    }
-}
-
-impl Executor {
-    /// As [`From`], for a front that has given its own warnings.
-    pub(crate) fn over(plan: Plan) -> Self {
-        Self { plan: Arc::new(plan), on_report: None, store: None }
     }
 }
 
@@ -63,7 +65,7 @@ impl From<Plan> for Executor {
         for setting in plan.policy().stream_settings() {
             tracing::warn!(operation = plan.name(), "`{setting}` has no effect, because an executor sees no streams");
         }
-        Self::over(plan)
+        Self { plan: Arc::new(plan), on_report: None, store: None, rules: None }
     }
 }
 

@@ -45,7 +45,7 @@ where
 }
 
 /// The error of a call that has failed. It takes each target's own error from the driver.
-pub(super) fn error_of<X, F, T, E>(driver: &mut Driver<X, F, Result<T, E>>) -> Error<E>
+pub(crate) fn error_of<X, F, T, E>(driver: &mut Driver<X, F, Result<T, E>>) -> Error<E>
 where
     X: Transport<Exchange = F, Output = Result<T, E>>,
 {

@@ -3,7 +3,8 @@
 use std::error::Error;
 use std::io::{self, ErrorKind};
 
-use super::{Action, Circumstance, Delivery, Failure, Kind};
+use super::classified::{Circumstance, Failure};
+use super::kind::{Action, Delivery, Kind};
 
 type Cause<'a> = &'a (dyn Error + 'static);
 
@@ -94,7 +95,7 @@ impl Failure {
     }
 }
 
-fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
+pub(crate) fn causes(error: Cause<'_>) -> impl Iterator<Item = Cause<'_>> {
     // The `source` of an I/O error skips the error that it wraps.
     std::iter::successors(Some(error), |cause| match cause.downcast_ref::<io::Error>() {
         Some(io) => io.get_ref().map(|inner| inner as Cause<'_>),

@@ -1,6 +1,7 @@
 //! What a user's rule may change: what to do about a failure, but not what is known to have happened.
 
-use super::{Action, Circumstance, Failure, Kind};
+use super::classified::{Circumstance, Failure};
+use super::kind::{Action, Kind};
 
 impl Failure {
     /// This failure as a user's rule would have it.

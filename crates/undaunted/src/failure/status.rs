@@ -1,6 +1,7 @@
 //! What an HTTP status means when nothing else is known.
 
-use super::{Action, Delivery, Failure, Kind};
+use super::classified::Failure;
+use super::kind::{Action, Delivery, Kind};
 
 impl Failure {
     /// Classifies a bare HTTP status; `None` below 400.

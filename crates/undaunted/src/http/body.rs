@@ -9,7 +9,8 @@ use http::{HeaderMap, Response};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 
-use super::BoxError;
+/// An error from the client underneath, or from a response's body. Downcast it for the original.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 const MOST_HELD: usize = 8 << 20;
 
@@ -38,9 +39,15 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> ReadAhead<B> {
         }
         Ok(Response::from_parts(parts, Self { start: start.freeze(), trailers, rest }))
     }
+}
 
+impl<B> ReadAhead<B> {
     pub(super) fn start(&self) -> &[u8] {
         &self.start
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.rest.is_none()
     }
 }
 

@@ -9,7 +9,9 @@ use http::{Request, Response, Uri};
 use http_body::Body;
 use tower::{Layer, Service, ServiceExt};
 
-use super::{BoxError, ReadAhead, Resilience, recover};
+use super::body::{BoxError, ReadAhead};
+use super::recover::recover;
+use super::resilience::Resilience;
 use crate::Error;
 
 /// An HTTP service under [`Resilience`]. The request's body must be `Clone`, as `Full<Bytes>` is.
@@ -48,8 +50,8 @@ where
         let Self { inner, resilience } = self;
         let declared = request.extensions().get().copied();
         let plan = resilience.plan(resilience.policy.clone(), request.method(), &origin(request.uri()), declared);
-        let inner = inner.clone();
-        Box::pin(recover(plan, move |_| inner.clone().oneshot(request.clone()).map_err(Into::into)))
+        let (inner, reading) = (inner.clone(), resilience.reading(&plan, request.method(), request.uri().path()));
+        Box::pin(recover(plan, reading, move |_| inner.clone().oneshot(request.clone()).map_err(Into::into)))
     }
 }
 

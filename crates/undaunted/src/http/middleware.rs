@@ -4,7 +4,9 @@ use http::Extensions;
 use reqwest::{Request, Response, ResponseBuilderExt, Url};
 use reqwest_middleware::{Middleware, Next};
 
-use super::{BoxError, Redirected, Resilience, recover};
+use super::body::BoxError;
+use super::recover::{Redirected, recover};
+use super::resilience::Resilience;
 use crate::failure::{Delivery, Failure};
 use crate::recovery::Effect;
 use crate::{Error, Settings};
@@ -41,8 +43,9 @@ impl Middleware for Resilience {
         let origin = request.url().origin().ascii_serialization();
         let plan = self.plan(policy, request.method(), &origin, extensions.get().copied());
         let hides_delivery = self.may_redirect && plan.effect() != Effect::Safe;
+        let reading = self.reading(&plan, request.method(), request.url().path());
         let mut original = Some(request);
-        let response = recover(plan, |_| {
+        let response = recover(plan, reading, |_| {
             let request = original.as_ref().and_then(Request::try_clone).or_else(|| original.take());
             let (next, mut extensions) = (next.clone(), extensions.clone());
             async move {

@@ -3,27 +3,11 @@
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
 
-use super::{BoxError, ReadAhead};
+use super::body::{BoxError, ReadAhead};
 use crate::dialect::classify_http;
 use crate::failure::Failure;
-
-/// A response with an error status.
-#[derive(Debug, thiserror::Error)]
-#[error("HTTP {status}")]
-#[non_exhaustive]
-pub struct StatusError {
-    /// Its status.
-    pub status: StatusCode,
-    /// Its headers.
-    pub headers: HeaderMap,
-    /// Its body, or about the first 8 MiB of it.
-    pub body: Bytes,
-    /// How it is classified.
-    #[source]
-    pub failure: Failure,
-}
+use crate::status_error::StatusError;
 
 /// Like reqwest's method of the same name, but its [`StatusError`] has read the headers and body. So
 /// `Retry-After` is obeyed, and a 429 for an empty account is told from one that will pass.

@@ -1,6 +1,8 @@
 //! Settings from environment variables.
 
-use super::{PolicyError, Settings, Span, validate};
+use super::settings::Settings;
+use super::span::Span;
+use super::validate::PolicyError;
 
 type Reader = fn(Settings, &str) -> Result<Settings, String>;
 
@@ -28,7 +30,7 @@ impl Settings {
             let name = format!("{}_RETRY_{suffix}", prefix.trim_end_matches('_'));
             let Some(text) = get(&name).filter(|text| !text.trim().is_empty()) else { return Ok(settings) };
             let settings = read(settings, text.trim()).map_err(|problem| PolicyError::new(&name, problem))?;
-            validate::settings(&settings).map_err(|error| error.renamed(name))?;
+            settings.validate().map_err(|error| error.renamed(name))?;
             Ok(settings)
         })
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::backoff::Curve;
-use super::{Backoff, HedgeAfter, Jitter, KindSettings, Limit, Settings, WhenOpen};
+use super::backoff::{Backoff, Curve, Jitter};
+use super::settings::{KindSettings, Settings, WhenOpen};
+use super::span::{HedgeAfter, Limit};
 
 const fn seconds(seconds: u64) -> Duration {
     Duration::from_secs(seconds)

@@ -4,8 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backoff, HedgeAfter, Jitter, Limit, Span, WhenOpen, validate};
+use super::backoff::{Backoff, Jitter};
+use super::span::{HedgeAfter, Limit, Span};
+use super::validate::{self, PolicyError, check, count_from, factor_rule, rate_rule, timeout_rule};
 use crate::failure::{Action, Kind};
+
+/// What a caller with no fallback does at an open gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WhenOpen {
+    /// Wait in arrival order, within `max_wait`.
+    Wait,
+    /// Fail at once, as a classic circuit breaker does.
+    Fail,
+}
 
 /// Declares each setting once, for the field, its builder method and its merging.
 macro_rules! settings {
@@ -147,6 +160,27 @@ impl Settings {
     pub fn on(mut self, kind: Kind, settings: KindSettings) -> Self {
         self.on.insert(kind, settings);
         self
+    }
+
+    pub(super) fn validate(&self) -> Result<(), PolicyError> {
+        if let (Some(retries), Some(attempts)) = (self.max_retries, self.max_attempts) {
+            let problem =
+                format!("it is {attempts} and `max_retries` is {retries}; both set the same count, so keep one");
+            return Err(PolicyError::new("max_attempts", problem));
+        }
+        check("max_attempts", self.max_attempts.map(i64::from), count_from::<1>)?;
+        check("max_in_flight", self.max_in_flight.map(i64::from), count_from::<1>)?;
+        check("max_queue", self.max_queue.map(i64::from), count_from::<1>)?;
+        check("backoff_factor", self.backoff_factor, factor_rule)?;
+        check("max_rate", self.max_rate, rate_rule)?;
+        check("timeout", self.timeout, timeout_rule)?;
+        check("first_token_timeout", self.first_token_timeout, timeout_rule)?;
+        check("idle_timeout", self.idle_timeout, timeout_rule)?;
+        check("deadline", self.deadline, timeout_rule)?;
+        for (kind, settings) in &self.on {
+            check(&format!("on.{kind}.backoff_factor"), settings.backoff_factor, factor_rule)?;
+        }
+        Ok(())
     }
 
     /// Takes every setting that `over` has, and keeps the rest.

@@ -38,17 +38,21 @@ impl Recovery {
     }
 
     fn attempt_reports(&self) -> Vec<AttemptReport> {
+        let history = &self.history;
         let line = |attempt: Started, ended: Instant, failure, cancelled| AttemptReport {
             number: attempt.number,
             target: self.plan.targets[attempt.target].name.clone(),
             target_index: attempt.target,
+            start: attempt.at.saturating_duration_since(self.started),
             wait: attempt.wait,
             duration: ended.saturating_duration_since(attempt.at),
             failure,
             hedge: attempt.is_hedge,
             cancelled,
+            usage: attempt.usage,
+            cost: self.plan.targets[attempt.target].prices.zip(attempt.usage).map(|(prices, usage)| prices.cost(usage)),
+            changes: history.changes.iter().filter(|it| it.0 == attempt.number).map(|it| it.1.clone()).collect(),
         };
-        let history = &self.history;
         let failed = history.failed.iter().map(|it| line(it.attempt, it.ended, Some(it.failure.clone()), false));
         let cancelled = history.cancelled.iter().map(|(attempt, ended)| line(*attempt, *ended, None, true));
         let running = self.running.iter().map(|running| line(running.attempt, self.now, None, false));

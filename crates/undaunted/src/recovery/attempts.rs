@@ -16,7 +16,7 @@ impl Recovery {
     pub(super) fn start(&mut self, target: usize, permit: Permit, wait: Duration) -> Step {
         let (now, is_hedge) = (self.now, !self.running.is_empty());
         self.history.count = self.history.count.saturating_add(1);
-        let attempt = Started { number: self.history.count, target, wait, at: now, is_hedge };
+        let attempt = Started { number: self.history.count, target, wait, at: now, is_hedge, usage: None };
         self.running.push(Running::new(attempt, permit, self.read_timeout));
         self.targets[target].on_send(is_hedge);
         self.furthest = self.furthest.max(target);
@@ -44,9 +44,11 @@ impl Recovery {
             (Signal::Progress, Some(gate)) if !running.has_content => gate.on_progress(now),
             (Signal::Limits(limits), Some(gate)) => gate.on_limits(&mut running.permit, limits, now),
             (Signal::Usage(usage), _) => {
+                running.attempt.usage = Some(*usage);
                 let earlier = running.permit.used.replace(*usage).unwrap_or_default();
                 self.history.add_usage(usage.beyond(earlier), target.prices);
             }
+            (Signal::Changed(change), _) => self.history.push_change(number, change.clone()),
             (Signal::Committed, _) => self.committed = true,
             _ => {}
         }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::history::History;
+use super::history::{Failed, History};
 use super::plan::Plan;
 use super::report::{GaveUp, Outcome};
-use super::running::Running;
+use super::running::{ReadTimeout, Running};
 use super::step::Abandoned;
 use super::target_state::TargetState;
-use crate::failure::Failure;
+use crate::failure::{Circumstance, Failure};
 use crate::gate::{Occupancy, Permit};
 use crate::time::{after, earlier};
 
@@ -26,7 +26,7 @@ pub struct Recovery {
     pub(super) now: Instant,
     pub(super) deadline: Option<Instant>,
     pub(super) patience: Option<Patience>,
-    pub(super) read_timeout: Option<Duration>,
+    pub(super) read_timeout: Option<ReadTimeout>,
     pub(super) wait_left: Option<Duration>,
     pub(super) waiting: Option<Waiting>,
     /// One for each target in the plan.
@@ -45,6 +45,8 @@ pub struct Recovery {
     pub(super) in_doubt: bool,
     pub(super) committed: bool,
     pub(super) repairs: bool,
+    /// How many more times a committed answer that breaks off may be carried on.
+    pub(super) continuations: u8,
     pub(super) verifies: bool,
     /// An attempt that nobody waits for may go on, and then keeps its place at the gate in `left_running`.
     pub(super) outlives: bool,
@@ -116,6 +118,7 @@ impl Recovery {
             in_doubt: false,
             committed: false,
             repairs: false,
+            continuations: 0,
             verifies: false,
             outlives: false,
             has_straggler: false,
@@ -139,6 +142,14 @@ impl Recovery {
     #[must_use]
     pub fn with_repair(mut self) -> Self {
         self.repairs = true;
+        self
+    }
+
+    /// Asks for [`Step::Repair`](super::Step::Repair) when an answer breaks off after part of it was delivered, up to
+    /// three times. A repair then means that the request now asks for the rest, and is retried as any failure is.
+    #[must_use]
+    pub fn with_continuation(mut self) -> Self {
+        self.continuations = 3;
         self
     }
 
@@ -167,7 +178,14 @@ impl Recovery {
     /// as for [`with_patience`](Self::with_patience).
     #[must_use]
     pub fn with_read_timeout(mut self, timeout: Duration) -> Self {
-        self.read_timeout = Some(timeout);
+        self.read_timeout = Some(ReadTimeout { length: timeout, ends_at_head: false });
+        self
+    }
+
+    /// As [`with_read_timeout`](Self::with_read_timeout), for a caller that times only the wait for the first bytes.
+    #[must_use]
+    pub fn with_head_timeout(mut self, timeout: Duration) -> Self {
+        self.read_timeout = Some(ReadTimeout { length: timeout, ends_at_head: true });
         self
     }
 
@@ -229,7 +247,8 @@ impl Recovery {
 
     /// The target whose last error a failed call returns, if anything was sent.
     pub fn leading_target(&self) -> Option<usize> {
-        self.only.or_else(|| self.history.failed.iter().map(|failed| failed.attempt.target).min())
+        let rank = |failed: &&Failed| (failed.failure.is(Circumstance::PassedOver), failed.attempt.target);
+        self.only.or_else(|| self.history.failed.iter().min_by_key(rank).map(|failed| failed.attempt.target))
     }
 
     /// The number of the attempt whose error a failed call returns, if anything was sent.

@@ -112,7 +112,8 @@ impl Recovery {
     fn last_chance(&self) -> Option<Instant> {
         let oldest = &self.running[0];
         let whole_call = || self.patience_ends().zip(self.patience.map(|patience| patience.length));
-        let (end, patience) = oldest.read_expires().zip(oldest.read_timeout).or_else(whole_call)?;
+        let (end, patience) =
+            oldest.read_expires().zip(oldest.read_timeout.map(|timeout| timeout.length)).or_else(whole_call)?;
         let fallback = self.plan.targets.get(oldest.attempt.target + 1)?;
         let usual = fallback.gate.as_ref().and_then(|gate| gate.usual_answer_time(self.plan.streaming));
         end.checked_sub(usual.unwrap_or_default().clamp(patience / FALLBACK_SHARE, patience / 2))

@@ -1,5 +1,6 @@
 //! What a call has done so far, from which its report is made.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use super::report::WriteIdentity;
@@ -16,6 +17,7 @@ pub(super) struct Started {
     pub(super) wait: Duration,
     pub(super) at: Instant,
     pub(super) is_hedge: bool,
+    pub(super) usage: Option<Usage>,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,8 @@ pub(super) struct History {
     pub(super) winner: Option<Started>,
     /// An attempt whose answer was asked for again, and will do if nothing better comes.
     pub(super) suspect: Option<Started>,
+    /// What the driver changed in each attempt, by its number.
+    pub(super) changes: Vec<(u32, Cow<'static, str>)>,
     pub(super) waited: Duration,
     pub(super) usage: Option<Usage>,
     pub(super) cost: Option<f64>,
@@ -69,6 +73,13 @@ impl History {
             self.cancelled.remove(MOST_KEPT / 2);
         }
         self.cancelled.push((attempt, now));
+    }
+
+    pub(super) fn push_change(&mut self, number: u32, change: Cow<'static, str>) {
+        if self.changes.len() == MOST_KEPT {
+            self.changes.remove(MOST_KEPT / 2);
+        }
+        self.changes.push((number, change));
     }
 
     pub(super) fn add_usage(&mut self, usage: Usage, prices: Option<Prices>) {

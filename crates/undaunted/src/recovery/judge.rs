@@ -22,21 +22,32 @@ impl Recovery {
             failure.delivery = Delivery::Unknown;
             self.in_doubt = true;
         }
-        failure.action = self.plan.policy.action(&failure);
+        let is_passed_over = failure.is(Circumstance::PassedOver);
+        if !is_passed_over {
+            failure.action = self.plan.policy.action(&failure);
+        }
 
         let (state, gate) = (&mut self.targets[index], self.plan.targets[index].gate.as_ref());
         state.on_failure(&self.plan, attempt, &failure, now);
-        if let Some(gate) = gate {
-            gate.on_failure(&mut permit, &mut state.waiter, &failure, now, self.plan.policy.values());
+        match gate {
+            Some(gate) if is_passed_over => gate.on_cancel(&mut permit),
+            Some(gate) => gate.on_failure(&mut permit, &mut state.waiter, &failure, now, self.plan.policy.values()),
+            None => {}
         }
         let mendable =
             matches!(failure.kind, Kind::InvalidRequest | Kind::ContextTooLong) || failure.action == Action::Compact;
         let repair = self.repairs && mendable && !self.in_doubt && state.spent(&self.plan, index).is_none();
+        let may_continue = self.continuations > 0
+            && self.plan.is_repeatable()
+            && matches!(failure.action, Action::Retry | Action::Switch)
+            && !failure.is(Circumstance::Deadline);
         self.history.push(Failed::new(attempt, now, failure));
 
         if !self.running.is_empty() && !self.in_doubt {
             // The other attempt is as good as a retry, and has a head start.
             self.set_back(index);
+        } else if self.committed && may_continue {
+            self.phase = Phase::Repairing;
         } else if self.committed {
             self.stop_at(index, GaveUp::Committed);
         } else if trace == Trace::Answer {
@@ -71,6 +82,13 @@ impl Recovery {
     /// Answers [`Step::Repair`](super::Step::Repair): whether the request was changed.
     pub fn handle_repair(&mut self, changed: bool) {
         match self.phase {
+            Phase::Repairing if self.committed && changed => {
+                (self.committed, self.continuations, self.history.suspect) = (false, self.continuations - 1, None);
+                self.follow_action();
+            }
+            Phase::Repairing if self.committed => {
+                self.stop_at(self.last_failed_target().unwrap_or(0), GaveUp::Committed)
+            }
             Phase::Repairing if changed => self.phase = Phase::Choosing { since: None, announce: true },
             Phase::Repairing => self.follow_action(),
             _ => {}
@@ -140,7 +158,10 @@ impl Recovery {
         // A refusal that nobody understands is no reason to make a write somewhere else.
         let stays = failure.is(Circumstance::BadSample)
             || (failure.guessed && failure.action == Action::Switch && self.plan.effect != Effect::Safe);
-        misconfigured || (self.plan.policy.falls_back(failure) && !stays) || revoked()
+        failure.is(Circumstance::PassedOver)
+            || misconfigured
+            || (self.plan.policy.falls_back(failure) && !stays)
+            || revoked()
     }
 
     fn stop_at(&mut self, target: usize, why: GaveUp) {

@@ -132,6 +132,9 @@ pub struct AttemptReport {
     pub target: Arc<str>,
     /// That target's place in the plan, from 0.
     pub target_index: usize,
+    /// How long after the start of the call it began.
+    #[serde(rename = "start_ms", with = "crate::millis", default)]
+    pub start: Duration,
     /// How long the call waited before it.
     #[serde(rename = "wait_ms", with = "crate::millis")]
     pub wait: Duration,
@@ -146,6 +149,15 @@ pub struct AttemptReport {
     /// Whether it was dropped while it ran, because another had won or the caller had left.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cancelled: bool,
+    /// The tokens that it used, where known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// What they cost, on a target that has prices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// What was changed in its request or its answer, such as by translation or compaction.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Cow<'static, str>>,
 }
 
 impl Report {
@@ -223,7 +235,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
         let width = self.attempts.iter().map(|attempt| attempt.target.chars().count()).max().unwrap_or(0);
-        for AttemptReport { number, target, wait, duration, failure, hedge, cancelled, .. } in &self.attempts {
+        for AttemptReport { number, target, wait, duration, failure, hedge, cancelled, changes, .. } in &self.attempts {
             let target = printable(target);
             let (wait, duration) = (wait.as_secs_f64(), duration.as_secs_f64());
             write!(f, "\n{number:>3}  {target:width$}  waited {wait:.2}s  ran {duration:.2}s  ")?;
@@ -235,6 +247,7 @@ impl fmt::Display for Report {
             if *hedge {
                 f.write_str(" (hedge)")?;
             }
+            changes.iter().try_for_each(|change| write!(f, "; {}", printable(change)))?;
         }
         Ok(())
     }

@@ -20,7 +20,7 @@ pub(super) struct Running {
     began: Instant,
     /// `first_token_timeout` and `idle_timeout` count from here.
     heard: Instant,
-    pub(super) read_timeout: Option<Duration>,
+    pub(super) read_timeout: Option<ReadTimeout>,
     /// The read timeout counts from here.
     last_bytes: Instant,
     stopped: Option<(Stop, Instant)>,
@@ -32,6 +32,13 @@ pub(super) struct Running {
     pub(super) answer: Option<Option<Failure>>,
 }
 
+/// How long the caller would have waited for bytes from a target.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct ReadTimeout {
+    pub(super) length: Duration,
+    pub(super) ends_at_head: bool,
+}
+
 /// Why some of an attempt's timers stand still.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Stop {
@@ -41,7 +48,7 @@ enum Stop {
 }
 
 impl Running {
-    pub(super) fn new(attempt: Started, permit: Permit, read_timeout: Option<Duration>) -> Self {
+    pub(super) fn new(attempt: Started, permit: Permit, read_timeout: Option<ReadTimeout>) -> Self {
         Self {
             attempt,
             permit,
@@ -67,6 +74,9 @@ impl Running {
 
     pub(super) fn note(&mut self, now: Instant, signal: Signal) {
         self.last_bytes = now;
+        if matches!(signal, Signal::Bytes | Signal::Progress | Signal::Content) {
+            self.read_timeout.take_if(|timeout| timeout.ends_at_head);
+        }
         match signal {
             Signal::Queued => self.stopped = Some((Stop::Queued, now)),
             Signal::Sent => (self.began, self.heard, self.stopped) = (now, now, None),
@@ -80,7 +90,7 @@ impl Running {
             Signal::Resumed => self.resume(now),
             Signal::Committed => self.is_under_way = true,
             Signal::WriteInside(is_inside) => (self.has_write_inside, self.is_under_way) = (is_inside, true),
-            Signal::Bytes | Signal::Usage(_) | Signal::Limits(_) => {}
+            Signal::Bytes | Signal::Changed(_) | Signal::Usage(_) | Signal::Limits(_) => {}
         }
     }
 
@@ -101,7 +111,7 @@ impl Running {
     /// When the caller would have stopped waiting for the target.
     pub(super) fn read_expires(&self) -> Option<Instant> {
         let applies = self.stopped.is_none() && self.answer.is_none();
-        self.read_timeout.filter(|_| applies).map(|timeout| after(self.last_bytes, timeout))
+        self.read_timeout.filter(|_| applies).map(|timeout| after(self.last_bytes, timeout.length))
     }
 
     /// When the first of its own timers runs out. An answer that flows is a stream, whatever was planned.

@@ -1,5 +1,7 @@
 //! What a driver can tell the state machine about an attempt that is still running.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
@@ -40,6 +42,9 @@ pub enum Signal {
     /// Whether a write made inside the attempt may be under way. Such an attempt never gets a second
     /// beside it, and if it times out meanwhile, the call ends in doubt.
     WriteInside(bool),
+    /// The driver changed the request or its answer, as these words in the report will say. They are logged, so
+    /// keep keys and prompts out of them.
+    Changed(Cow<'static, str>),
     /// The tokens that the attempt has used so far, in all.
     Usage(Usage),
     /// What the target said of its limits.

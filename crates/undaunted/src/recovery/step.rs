@@ -65,6 +65,7 @@ pub struct Attempt {
     pub(super) timeout: Option<Duration>,
     pub(super) is_hedge: bool,
     pub(super) key: Option<Arc<str>>,
+    pub(super) write_id: Option<Arc<str>>,
 }
 
 impl Attempt {
@@ -80,7 +81,7 @@ impl Attempt {
         let limits = plan.policy.values();
         let timeout = if plan.streaming { limits.stream_timeout } else { limits.timeout };
         let timeout = left.map_or(timeout, |left| Some(timeout.map_or(left, |timeout| timeout.min(left))));
-        Self { plan: plan.clone(), target_index, number, started, timeout, is_hedge: false, key: None }
+        Self { plan: plan.clone(), target_index, number, started, timeout, is_hedge: false, key: None, write_id: None }
     }
 
     /// Where to send it.
@@ -107,6 +108,11 @@ impl Attempt {
     /// key, or else an id of this one write. Every attempt has the same.
     pub fn key(&self) -> Option<&str> {
         self.key.as_deref()
+    }
+
+    /// For a write that goes through the ledger, its id there.
+    pub fn write_id(&self) -> Option<&str> {
+        self.write_id.as_deref()
     }
 
     /// How long it may take: the policy's `timeout`, or what is left before the `deadline`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::ToolResult;
+use super::call::ToolResult;
 use crate::{Report, Usage};
 
 /// How many different failing calls are remembered.

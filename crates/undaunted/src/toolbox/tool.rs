@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::arguments::Arguments;
-use super::{ToolCall, ToolResult};
+use super::call::{ToolCall, ToolResult};
 use crate::executor::Verdict;
 use crate::store::Store;
 use crate::{Attempt, Effect, Executor, Plan, Policy, Target};

@@ -10,3 +10,4 @@ mod pausing;
 mod policy;
 mod promises;
 mod script;
+mod silence;

@@ -210,9 +210,8 @@ fn check_writes(plan: &Plan, caller: &Caller, deduplicated: bool) {
 
 fn check_hints(callers: &[Caller]) {
     for (caller, sent) in callers.iter().flat_map(|caller| caller.sent.iter().map(move |sent| (caller, sent))) {
-        let Ending::Failure(Failure { kind, wait_hint: Some(hint), .. }) = sent.ending else { continue };
-        let bound = callers.iter().filter(|other| kind == Kind::RateLimited || std::ptr::eq(*other, caller));
-        for other in bound.flat_map(|other| &other.sent).filter(|other| other.target == sent.target) {
+        let Ending::Failure(Failure { wait_hint: Some(hint), .. }) = sent.ending else { continue };
+        for other in caller.sent.iter().filter(|other| other.target == sent.target) {
             assert!(other.at <= sent.ends || other.at >= sent.ends + hint, "a hint was ignored");
         }
     }

@@ -1,0 +1,1 @@
+//! Attempts that hang, and the second attempts that get past them.

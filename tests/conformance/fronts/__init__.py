@@ -1,0 +1,10 @@
+"""Each front, as a user would set it up for a row."""
+
+from fronts.adk import Adk
+from fronts.langchain import LangChain
+from fronts.mcp import Mcp
+from fronts.proxy import Proxy
+from fronts.python import AsyncPython, Python
+from fronts.rust import Rust
+
+FRONTS = [Rust, Python, AsyncPython, LangChain, Adk, Proxy, Mcp]
