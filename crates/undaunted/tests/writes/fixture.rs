@@ -9,7 +9,7 @@ use std::time::{Instant, SystemTime};
 use rusqlite::Connection;
 use serde_json::json;
 use tempfile::TempDir;
-use undaunted::executor::Clerk;
+use undaunted::driver::WriteRecovery;
 use undaunted::ledger::{Receipt, Refusal, Write};
 use undaunted::recovery::{Recovery, Step};
 use undaunted::store::Store;
@@ -34,8 +34,9 @@ async fn make(path: &Path) {
     for (name, failure) in [("declined", Kind::Auth.into()), ("failed", Failure::new(Kind::Auth).not_applied())] {
         executor.write(with_key(name)).run_blocking(|_| Charge::Err(failure.clone())).unwrap_err();
     }
-    let clerk = |name| Clerk::new(Recovery::new(executor.plan().clone(), Instant::now()), &store, with_key(name));
-    let (mut suspended, mut running) = (clerk("suspended"), clerk("running"));
+    let call =
+        |name| WriteRecovery::new(Recovery::new(executor.plan().clone(), Instant::now()), &store, with_key(name));
+    let (mut suspended, mut running) = (call("suspended"), call("running"));
     assert!(matches!((suspended.next_step().await, running.next_step().await), (Step::Attempt(_), Step::Attempt(_))));
     suspended.handle_suspension(Instant::now(), "token");
     suspended.next_step().await;

@@ -17,6 +17,20 @@ fn step(number: u32) -> Write {
 }
 
 in_every_store! {
+    async fn a_write_made_by_another_writes_attempt_is_inside_it(ledger: Ledger) {
+        let (bank, executor) = (Bank::default(), ledger.executor());
+        let outer = executor.write(step(1)).run(|_| {
+            let (bank, executor) = (bank.clone(), executor.clone());
+            async move { Answer::Err(bank.lose_reply(&executor, keyed()).await) }
+        });
+        outer.await.unwrap_err();
+        let inner = |_| executor.write(derived()).run_blocking(|_| lost(String::new()));
+        executor.write(step(2)).run_blocking(inner).unwrap_err();
+        let listed = ledger.store.pending().unwrap();
+        let listed: Vec<_> = listed.iter().map(|write| (&*write.operation, write.includes.len())).collect();
+        assert_eq!(listed, [("step", 1); 2]);
+    }
+
     async fn the_id_of_any_layer_settles_them_all_and_they_are_reopened_together(ledger: Ledger) {
         let (bank, executor, store) = (Bank::default(), ledger.executor(), ledger.elsewhere());
         let outer = id(&bank.lose_reply(&executor, derived().with_scope("outer")).await);

@@ -1,23 +1,23 @@
 //! Across calls: which of them are the same write, and what they get.
 
 use serde_json::json;
-use undaunted::executor::Clerk;
+use undaunted::driver::WriteRecovery;
 use undaunted::ledger::{Receipt, Refusal, Write};
 use undaunted::recovery::{Recovery, Step};
 use undaunted::{Kind, Outcome};
 
 use crate::support::*;
 
-fn clerk(ledger: &Ledger, write: Write) -> Clerk {
-    Clerk::new(Recovery::new(plan("").into(), std::time::Instant::now()), &ledger.store, write)
+fn call(ledger: &Ledger, write: Write) -> WriteRecovery {
+    WriteRecovery::new(Recovery::new(plan("").into(), std::time::Instant::now()), &ledger.store, write)
 }
 
 /// Runs one attempt, which `end` ends.
-async fn run(mut clerk: Clerk, end: impl FnOnce(&mut Clerk, std::time::Instant)) -> Clerk {
-    assert!(matches!(clerk.next_step().await, Step::Attempt(_)));
-    end(&mut clerk, std::time::Instant::now());
-    assert!(matches!(clerk.next_step().await, Step::Finish(Outcome::Success)));
-    clerk
+async fn run(mut call: WriteRecovery, end: impl FnOnce(&mut WriteRecovery, std::time::Instant)) -> WriteRecovery {
+    assert!(matches!(call.next_step().await, Step::Attempt(_)));
+    end(&mut call, std::time::Instant::now());
+    assert!(matches!(call.next_step().await, Step::Finish(Outcome::Success)));
+    call
 }
 
 in_every_store! {
@@ -104,7 +104,7 @@ in_every_store! {
 
     async fn a_suspended_write_is_re_entered_only_by_its_continuation(ledger: Ledger) {
         let (bank, executor) = (Bank::default(), ledger.executor());
-        run(clerk(&ledger, keyed()), |clerk, now| clerk.handle_suspension(now, "state-1")).await;
+        run(call(&ledger, keyed()), |call, now| call.handle_suspension(now, "state-1")).await;
         assert_eq!(ledger.store.pending().unwrap(), []);
         let stranger = bank.pay(&executor, keyed()).await.unwrap_err();
         assert!(matches!(stranger.refusal(), Some(Refusal::Suspended { .. })), "{stranger}");
@@ -115,8 +115,8 @@ in_every_store! {
 
     async fn a_result_that_could_not_be_passed_on_goes_to_the_repeat(ledger: Ledger) {
         let (bank, executor) = (Bank::default(), ledger.executor());
-        let paid = |clerk: &mut Clerk, now| clerk.handle_success(now, Receipt::new(r#""paid""#));
-        run(clerk(&ledger, derived()), paid).await.undeliver();
+        let paid = |call: &mut WriteRecovery, now| call.handle_success(now, Receipt::new(r#""paid""#));
+        run(call(&ledger, derived()), paid).await.undeliver();
         assert_eq!(bank.pay(&executor, derived()).await.unwrap(), "paid");
         assert_eq!(bank.pay(&executor, derived()).await.unwrap(), "receipt 1");
     }

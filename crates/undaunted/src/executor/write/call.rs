@@ -3,10 +3,12 @@
 use std::fmt;
 use std::future::{Future, ready};
 use std::pin::Pin;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
+use tokio::task::futures::TaskLocalFuture;
 
 use super::transport::{Verdict, Verify, WriteOperation, read_late, value_of};
 use crate::driver::clock::{Clock, Parking, Tokio};
@@ -19,6 +21,13 @@ use crate::executor::operation::Executor;
 use crate::executor::transport::{error_of, resume};
 use crate::ledger::Write;
 use crate::recovery::{Attempt, Outcome};
+
+tokio::task_local! {
+    /// The id of the write whose attempt is running, for any write that it makes in turn.
+    static RUNNING_WRITE: WriteId;
+}
+
+type WriteId = Option<Arc<str>>;
 
 /// A write being set up, from [`Executor::write`] or [`Call::write`].
 ///
@@ -87,7 +96,7 @@ where
     ///
     /// When an attempt times out, or this future is dropped, the attempt goes on as a task of its
     /// own for the write's [grace](Write::with_grace), and its result is stored for a repeat.
-    pub fn run<F>(self, operation: impl FnMut(Attempt) -> F) -> impl Future<Output = Result<T, Error<E>>>
+    pub fn run<F>(self, mut operation: impl FnMut(Attempt) -> F) -> impl Future<Output = Result<T, Error<E>>>
     where
         F: Future<Output = Result<T, E>> + Send + 'static,
         T: 'static,
@@ -99,7 +108,11 @@ where
         async move {
             // Taken now, since a call may be dropped outside its runtime.
             let runtime = Handle::current();
-            let outlive = move |straggler: Straggler<Pin<Box<F>>>| {
+            let operation = move |attempt: Attempt| {
+                let id: WriteId = attempt.write_id().map(Into::into);
+                RUNNING_WRITE.scope(id.clone(), RUNNING_WRITE.sync_scope(id, || operation(attempt)))
+            };
+            let outlive = move |straggler: Straggler<Pin<Box<TaskLocalFuture<WriteId, F>>>>| {
                 runtime.spawn(straggler.finish(move |result| read_late(&result, classifier)));
             };
             self.drive(&Tokio, operation, outlive).await
@@ -110,7 +123,10 @@ where
     /// pass [`Attempt::timeout`] on to whatever it waits for.
     pub fn run_blocking(self, mut operation: impl FnMut(Attempt) -> Result<T, E>) -> Result<T, Error<E>> {
         let clock = Parking::default();
-        clock.block_on(self.drive(&clock, |attempt| ready(operation(attempt)), drop))
+        let operation = |attempt: Attempt| {
+            ready(RUNNING_WRITE.sync_scope(attempt.write_id().map(Into::into), || operation(attempt)))
+        };
+        clock.block_on(self.drive(&clock, operation, drop))
     }
 
     async fn drive<C: Clock, F>(
@@ -122,7 +138,8 @@ where
     where
         F: Future<Output = Result<T, E>>,
     {
-        let Self { call, write, verify } = self;
+        let Self { call, mut write, verify } = self;
+        write.within = write.within.or_else(|| RUNNING_WRITE.try_with(|id| id.as_deref().map(str::to_owned)).ok()?);
         let store = call.executor.store.clone().unwrap_or_default();
         let mut recovery = WriteRecovery::new(call.begin(clock.now()), &store, write);
         recovery.may_block = C::BLOCKS;

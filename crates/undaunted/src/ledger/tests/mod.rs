@@ -3,6 +3,7 @@
 mod derived;
 mod explicit;
 mod retention;
+mod stored;
 mod waiting;
 
 use std::collections::HashSet;

@@ -131,7 +131,8 @@ impl WriteState {
                     self.assign(StoreRequest::Record(ending))
                 }
                 Step::Attempt(mut attempt) => {
-                    attempt.key = self.subject().map(|write| write.key.as_str().into());
+                    (attempt.key, attempt.write_id) =
+                        self.subject().map(|write| (write.key.as_str().into(), write.id.as_str().into())).unzip();
                     Next::Step(Step::Attempt(attempt))
                 }
                 step => {
