@@ -34,6 +34,7 @@ mod millis;
 pub mod policy;
 mod rate_limits;
 pub mod recovery;
+pub mod spans;
 #[cfg(feature = "reqwest")]
 mod status_error;
 pub mod store;
