@@ -1,8 +1,9 @@
 """The rows of scenarios.toml, one for each sort of call that an entry names."""
 
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import tomllib
 
 QUICK = {"max_retries": 2, "initial_delay": "5ms", "jitter": "none"}
 

@@ -103,7 +103,9 @@ class _Handler(BaseHTTPRequestHandler):
         reply = target.next_reply()
         match reply.get("reply"):
             case None:
-                error = {"message": "It went wrong."} | {k: reply[k] for k in ("message", "code", "param") if k in reply}
+                error = {"message": "It went wrong."} | {
+                    k: reply[k] for k in ("message", "code", "param") if k in reply
+                }
                 self.send(reply["status"], {"error": error}, reply.get("headers", {}))
             case "reset":
                 self.cut()

@@ -11,6 +11,17 @@ fn main() -> Result<(), Box<dyn Error>> {
             .iter()
             .any(|noise| line.contains(noise))
     };
-    api.items().map(ToString::to_string).filter(promised).for_each(|line| println!("{line}"));
+    let lines: Vec<_> = api.items().map(ToString::to_string).filter(promised).collect();
+    lines.iter().for_each(|line| println!("{line}"));
+
+    // An alias promises all that its type has, under the name that the type used to have.
+    for (alias, original) in lines.iter().filter_map(|line| line.strip_prefix("pub type ")?.split_once(" = ")) {
+        if original.starts_with("undaunted::") && !alias.contains('<') && alias.matches("::").count() <= 2 {
+            let is_own = |line: &&String| line.ends_with(original) || line.contains(&format!("{original}::"));
+            for line in lines.iter().filter(is_own).filter(|line| !line.starts_with("pub type ")) {
+                println!("{}", line.replace(original, alias));
+            }
+        }
+    }
     Ok(())
 }

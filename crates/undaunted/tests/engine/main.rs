@@ -1,5 +1,6 @@
 //! The engine through its public API, on virtual time.
 
+mod attempts;
 mod backoff;
 mod blocking;
 mod breaker;
@@ -11,3 +12,4 @@ mod policy;
 mod promises;
 mod script;
 mod silence;
+mod waiting;

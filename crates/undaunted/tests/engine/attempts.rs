@@ -1,0 +1,177 @@
+//! The machine's timers for a running attempt, stepped by hand.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Instant;
+
+use undaunted::failure::Circumstance;
+use undaunted::recovery::{Abandoned, GaveUp, Recovery, Signal, Step};
+use undaunted::{Effect, Failure, Kind, Outcome, Plan, Policy, Settings};
+
+use crate::script::{plain, seconds};
+
+/// A call on a clock that jumps, which notes each step as `(seconds, what)`.
+struct Call {
+    recovery: Recovery,
+    began: Instant,
+    now: Instant,
+    steps: Vec<(f64, String)>,
+}
+
+fn plan(settings: Settings, targets: &[&str]) -> Plan {
+    Plan::over("test", Policy::model().with(&settings).unwrap(), targets.iter().copied())
+}
+
+fn unhedged() -> Settings {
+    plain().max_retries(0).hedge_after(None)
+}
+
+impl Call {
+    fn new(plan: Plan, set_up: impl FnOnce(Recovery) -> Recovery) -> Self {
+        let now = Instant::now();
+        let mut call =
+            Self { recovery: set_up(Recovery::new(Arc::new(plan), now)), began: now, now, steps: Vec::new() };
+        call.until(0.0);
+        call
+    }
+
+    fn until(&mut self, end: f64) -> &mut Self {
+        let end = self.began + seconds(end);
+        loop {
+            let what = match self.recovery.poll(self.now, Waker::noop()) {
+                Step::Wait { until: Some(until) } if until <= end => {
+                    self.now = until;
+                    continue;
+                }
+                Step::Attempt(attempt) => format!("start {}", attempt.target().name()),
+                Step::Abandon { number, reason } => format!("{reason:?} {number}"),
+                Step::Retrying(_) => continue,
+                _ => break,
+            };
+            self.steps.push(((self.now - self.began).as_millis() as f64 / 1e3, what));
+        }
+        self.now = end;
+        self
+    }
+
+    fn signal(&mut self, at: f64, number: u32, signal: Signal) -> &mut Self {
+        self.until(at);
+        self.recovery.handle_signal(self.now, number, signal);
+        self
+    }
+
+    fn end(&mut self, at: f64, number: u32, failure: Option<Failure>) -> &mut Self {
+        self.until(at);
+        self.recovery.handle_end(self.now, number, failure);
+        self.until(at)
+    }
+
+    fn timed_out_at(&mut self) -> f64 {
+        let wanted = format!("{:?} 1", Abandoned::TimedOut);
+        self.until(1e5).steps.iter().find(|(_, what)| *what == wanted).expect("it times out").0
+    }
+
+    fn steps(&self) -> Vec<(f64, &str)> {
+        self.steps.iter().map(|(at, what)| (*at, what.as_str())).collect()
+    }
+}
+
+fn stream() -> Call {
+    let limits = unhedged().timeout(seconds(100.0)).first_token_timeout(seconds(20.0)).idle_timeout(seconds(30.0));
+    Call::new(plan(limits, &["a"]).streaming(), |it| it)
+}
+
+#[test]
+fn pings_do_not_hold_off_the_first_token_timeout() {
+    assert_eq!(stream().signal(15.0, 1, Signal::Bytes).timed_out_at(), 20.0);
+}
+
+#[test]
+fn hidden_thinking_is_progress_up_to_the_timeout() {
+    let mut call = stream();
+    for at in (10..100).step_by(10) {
+        call.signal(at.into(), 1, Signal::Progress);
+    }
+    assert_eq!(call.timed_out_at(), 100.0);
+}
+
+#[test]
+fn a_slow_readers_time_is_not_the_targets_silence() {
+    let mut call = stream();
+    call.signal(1.0, 1, Signal::Content).signal(2.0, 1, Signal::Stalled).signal(52.0, 1, Signal::Resumed);
+    assert_eq!(call.timed_out_at(), 81.0);
+}
+
+#[test]
+fn a_pause_stops_every_timer_but_the_deadline() {
+    let limits = unhedged().timeout(seconds(10.0)).deadline(seconds(500.0));
+    let paused = || {
+        let mut call = Call::new(plan(limits.clone(), &["a"]), |it| it.with_patience(seconds(55.0)));
+        call.signal(4.0, 1, Signal::Paused);
+        call
+    };
+    assert_eq!((paused().signal(104.0, 1, Signal::Resumed).timed_out_at(), paused().timed_out_at()), (110.0, 500.0));
+}
+
+#[test]
+fn silence_after_a_whole_answer_is_a_success() {
+    let mut call = stream();
+    call.signal(1.0, 1, Signal::Content).signal(2.0, 1, Signal::Answered(None)).until(100.0);
+    assert_eq!(call.steps(), [(0.0, "start a"), (12.0, "Answered 1")]);
+    assert_eq!(call.recovery.report().outcome, Outcome::Success);
+}
+
+#[test]
+fn a_write_that_was_never_sent_is_not_in_doubt() {
+    let mut call = Call::new(plan(unhedged().deadline(seconds(9.0)), &["a"]).with_effect(Effect::Write), |it| it);
+    assert_eq!(call.signal(0.0, 1, Signal::Queued).timed_out_at(), 9.0);
+    assert_eq!(call.recovery.report().outcome, Outcome::Failure);
+}
+
+#[test]
+fn a_timeout_around_a_running_write_ends_the_call_in_doubt() {
+    let mut call = Call::new(plan(plain().timeout(seconds(5.0)).hedge_after(seconds(2.0)), &["a", "b"]), |it| it);
+    call.signal(1.0, 1, Signal::WriteInside(true)).until(100.0);
+    assert_eq!(call.steps(), [(0.0, "start a"), (5.0, "TimedOut 1")]);
+    assert_eq!(call.recovery.report().outcome, Outcome::Unknown);
+}
+
+#[test]
+fn a_fallback_starts_shortly_before_the_callers_own_timeout() {
+    let hurried = || Call::new(plan(Settings::new(), &["a", "b"]), |it| it.with_read_timeout(seconds(5.0)));
+    assert_eq!(hurried().end(4.5, 2, None).steps(), [(0.0, "start a"), (4.0, "start b"), (4.5, "Lost 1")]);
+    assert_eq!(hurried().end(3.9, 1, None).steps(), [(0.0, "start a")]);
+
+    let report = hurried().end(4.5, 1, None).recovery.report();
+    assert_eq!((report.target.as_deref(), report.hedges(), report.attempts[1].cancelled), (Some("a"), 1, true));
+}
+
+#[test]
+fn only_a_target_that_is_silent_for_long_is_blamed_for_the_callers_timeout() {
+    for (timeout, is_excused) in [(0.001, true), (5.0, false)] {
+        let mut call = Call::new(plan(Settings::new(), &["a"]), |it| it.with_read_timeout(seconds(timeout)));
+        let report = call.until(100.0).recovery.report();
+        assert_eq!((report.gave_up, report.attempt_count()), (Some(GaveUp::CallerTimeout), 1));
+        assert_eq!(report.failures().all(|failure| failure.is(Circumstance::Deadline)), is_excused);
+    }
+}
+
+#[test]
+fn a_target_that_is_passed_over_never_leads_nor_ends_the_wait_for_the_primary() {
+    let mut call = Call::new(plan(plain().max_retries(1).switch_after(seconds(0.0)), &["a", "b"]), |it| it);
+    call.end(0.0, 1, Some(Kind::Overloaded.into())).end(0.0, 2, Some(Failure::passed_over("it has no such tool")));
+    call.end(1.0, 3, Some(Kind::Overloaded.into()));
+    assert_eq!(call.steps(), [(0.0, "start a"), (0.0, "start b"), (1.0, "start a")]);
+    assert_eq!(call.recovery.leading_attempt(), Some(3));
+}
+
+#[test]
+fn a_committed_answer_is_carried_on_only_if_the_driver_can_ask_for_the_rest() {
+    for (continues, attempts, gave_up) in [(true, 2, None), (false, 1, Some(GaveUp::Committed))] {
+        let mut call = Call::new(plan(plain(), &["a"]).streaming(), Recovery::with_continuation);
+        call.signal(0.0, 1, Signal::Committed).end(1.0, 1, Some(Kind::Network.into()));
+        call.recovery.handle_repair(continues);
+        let report = call.end(3.0, 2, None).recovery.report();
+        assert_eq!((report.attempt_count(), report.gave_up), (attempts, gave_up));
+    }
+}
