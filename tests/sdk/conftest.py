@@ -90,6 +90,11 @@ def serve(undaunted, configure):
             proxy = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
             stack.callback(proxy.kill)
             url = proxy.stdout.readline().split()[-1]
-            return lambda sdk, **options: sdk(f"{url}/{sdk.route}", **options)
+
+            def connect(sdk, **options):
+                return sdk(f"{url}/{sdk.route}", **options)
+
+            connect.url = url
+            return connect
 
         yield start

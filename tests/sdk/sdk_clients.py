@@ -20,10 +20,11 @@ SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 class Client:
     """`ask` returns the text, or with `tool` the call's arguments. `on_piece` hears each piece of a stream."""
 
-    def __init__(self, base_url=None, on_response=None):
+    def __init__(self, base_url=None, on_response=None, timeout=None, retries=None):
         self.pieces = []
         self.on_piece = self.pieces.append
         self.hooks = {"response": [on_response] if on_response else []}
+        self.options = {"timeout": timeout, "max_retries": retries} if timeout else {}
         self.sdk = self.connect(base_url)
 
     def ask(self, *, stream=False, tool=False):
@@ -36,9 +37,8 @@ class OpenAI(Client):
     error = openai.APIError
 
     def connect(self, base_url):
-        return openai.OpenAI(
-            api_key=KEY, base_url=base_url, http_client=openai.DefaultHttpxClient(event_hooks=self.hooks)
-        )
+        http_client = openai.DefaultHttpxClient(event_hooks=self.hooks)
+        return openai.OpenAI(api_key=KEY, base_url=base_url, http_client=http_client, **self.options)
 
     @staticmethod
     def status(error):
@@ -91,7 +91,7 @@ class Messages(Client):
 
     def connect(self, base_url):
         http_client = anthropic.DefaultHttpxClient(event_hooks=self.hooks)
-        return anthropic.Anthropic(api_key=KEY, base_url=base_url, http_client=http_client)
+        return anthropic.Anthropic(api_key=KEY, base_url=base_url, http_client=http_client, **self.options)
 
     def request(self, tool):
         tools = {"tools": [{"name": "weather", "input_schema": SCHEMA}]} if tool else {}
@@ -118,6 +118,7 @@ class Gemini(Client):
 
     def connect(self, base_url):
         options = types.HttpOptions(base_url=base_url, httpx_client=httpx.Client(event_hooks=self.hooks, timeout=60))
+        options.timeout = self.options["timeout"] * 1000 if self.options else None
         return genai.Client(vertexai=False, api_key=KEY, http_options=options)
 
     @staticmethod

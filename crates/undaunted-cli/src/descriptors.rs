@@ -16,6 +16,18 @@ pub(crate) fn raise_limit() {
     }
 }
 
+/// How many clients may be connected. Each may need a connection to a target, and an eighth is left over.
+pub(crate) fn for_clients() -> usize {
+    let limit = limit();
+    (limit.saturating_sub((limit / 8).max(32)) / 2).max(1)
+}
+
+/// How many connections to targets may be open: one for each client, and some for second attempts and for lying
+/// idle. What is left is for the store and for name look-ups.
+pub(crate) fn for_targets() -> usize {
+    for_clients() + for_idle_target()
+}
+
 /// How many idle connections are kept to one target.
 pub(crate) fn for_idle_target() -> usize {
     (limit() / 16).max(1)

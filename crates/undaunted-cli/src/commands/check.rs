@@ -5,6 +5,10 @@ mod table;
 
 use std::io::{self, Write};
 
+use undaunted::dialect::Rules;
+use undaunted::policy::Span;
+use undaunted::text::printable;
+
 use crate::config::{Config, ConfigArgs, Dialect, Mcp, Route, Target};
 use table::{Column, columns, word};
 
@@ -32,6 +36,10 @@ fn print(config: &Config, out: &mut impl Write) -> io::Result<()> {
         print_mcp(&config.mcp, out)?;
     }
 
+    if !config.rules.is_empty() {
+        print_rules(&config.rules, out)?;
+    }
+
     let policies = columns(config);
     writeln!(out, "\nPolicy (* marks what you set)\n{}", table::draw(&policies))?;
     writeln!(out, "\nDelays between attempts, before jitter and the target's hints")?;
@@ -54,6 +62,9 @@ fn print_route(route: &Route, out: &mut impl Write) -> io::Result<()> {
     if !route.safe.is_empty() {
         write!(out, ", safe paths: {}", route.safe.len())?;
     }
+    if let Some(keep_for) = route.keep_for {
+        write!(out, ", keep_for {}", Span(keep_for))?;
+    }
     writeln!(out, "{}", if route.deduplicates { ", deduplicates" } else { "" })?;
     for (target, number) in route.targets.iter().zip(1..) {
         writeln!(out, "    {number}. {}  {}", target.url, details(target, &route.targets[0]))?;
@@ -72,6 +83,17 @@ fn print_mcp(mcp: &Mcp, out: &mut impl Write) -> io::Result<()> {
         if !notes.is_empty() {
             writeln!(out, "  {name}: {}", notes.join("; "))?;
         }
+    }
+    Ok(())
+}
+
+fn print_rules(rules: &Rules, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "\nRules (the first that matches decides)")?;
+    for (rule, number) in serde_json::json!(rules).as_array().into_iter().flatten().zip(1..) {
+        let tests = ["status", "code", "phrase"].map(|key| Some(format!("{key} {}", rule.get(key)?)));
+        let tests = tests.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+        let action = rule.get("action").map(|action| format!(", {}", word(action))).unwrap_or_default();
+        writeln!(out, "  {number}. {}: {}{action}", printable(&tests), word(&rule["kind"]))?;
     }
     Ok(())
 }

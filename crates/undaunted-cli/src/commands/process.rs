@@ -3,8 +3,6 @@
 use miette::IntoDiagnostic;
 use tokio::runtime::{Builder, Runtime};
 
-pub(super) use crate::descriptors::raise_limit as raise_descriptor_limit;
-
 /// A runtime that has only the thread that drives it.
 pub(super) fn local_runtime() -> miette::Result<Runtime> {
     Builder::new_current_thread().enable_all().build().into_diagnostic()

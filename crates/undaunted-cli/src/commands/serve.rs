@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use miette::{IntoDiagnostic, WrapErr};
-use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
@@ -16,11 +15,9 @@ use super::store::StoreArg;
 use crate::chaos::ChaosArgs;
 use crate::config::{ConfigArgs, listen_address, needs_token};
 use crate::http_client::HttpClient;
-use crate::proxy::{Mount, Options, Proxy};
+use crate::proxy::{Mount, Options, Proxy, listen};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8642);
-/// Room for a fleet of agents that all reconnect at once.
-const BACKLOG: u32 = 4096;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -63,7 +60,7 @@ impl Args {
             1 => process::local_runtime()?,
             workers => process::threaded_runtime(workers)?,
         };
-        process::raise_descriptor_limit();
+        crate::descriptors::raise_limit();
         let (store, chaos) = (self.store.open()?, self.chaos.injector());
         let options = Options { store: store.clone(), chaos, ..Options::new(config, HttpClient::from_env()) };
         let served = runtime.block_on(serve(options, address));
@@ -94,12 +91,4 @@ async fn serve(options: Options, address: SocketAddr) -> miette::Result<u8> {
         () = proxy.serve(listener, Mount::All, shutdown.clone()) => Ok(0),
         () = signalled => Ok(1),
     }
-}
-
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this option would let another process take the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
 }

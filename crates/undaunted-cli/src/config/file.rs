@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use undaunted::dialect::Rules;
 use undaunted::policy::Settings;
 
 use super::context::Context;
@@ -30,6 +31,11 @@ pub(crate) struct ConfigArgs {
 }
 
 impl ConfigArgs {
+    /// For a command that has a `--config` of its own, and no policy flags.
+    pub(crate) fn for_file(config: Option<PathBuf>) -> Self {
+        Self { config, policy: PolicyArgs::default() }
+    }
+
     /// Reads the configuration, and the keys that it names from the environment.
     pub(crate) fn load(&self) -> Result<Config, ConfigError> {
         self.load_from(Environment::Read(&|name| std::env::var_os(name)), &Settings::new())
@@ -60,6 +66,8 @@ pub(crate) struct Config {
     /// The default routes, then the file's own by name.
     pub(crate) routes: Vec<Route>,
     pub(crate) mcp: Mcp,
+    /// The user's own classifications, for every route and tool.
+    pub(crate) rules: Rules,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,6 +77,7 @@ struct File {
     routes: BTreeMap<String, route::RouteTable>,
     server: server::ServerTable,
     mcp: Option<mcp::McpTable>,
+    rules: Rules,
 }
 
 impl Config {
@@ -78,13 +87,14 @@ impl Config {
         flags: &Settings,
         environment: Environment<'_>,
     ) -> Result<Self, ConfigError> {
-        let File { policy, routes, server, mcp } = source.parse()?;
+        let File { policy, routes, server, mcp, rules } = source.parse()?;
         let context = Context { source, environment, model_defaults, policy: &policy, flags };
         Ok(Self {
             path: source.path.clone(),
             server: server.resolve(&context)?,
             routes: route::resolve_all(routes, &context)?,
             mcp: mcp::resolve(mcp, &context)?,
+            rules,
         })
     }
 }

@@ -11,7 +11,7 @@ use undaunted::policy::Settings;
 use super::source::reword;
 
 /// Each flag, the placeholder for its value, and its help.
-pub(super) const FLAGS: [(&str, &str, &str); 22] = [
+pub(super) const FLAGS: [(&str, &str, &str); 23] = [
     ("max-retries", "N", "Retries after the first attempt, for each target"),
     ("max-attempts", "N", "The same count with the first attempt included"),
     ("backoff", "KIND", "How the wait grows: fixed, linear or exponential"),
@@ -22,6 +22,7 @@ pub(super) const FLAGS: [(&str, &str, &str); 22] = [
     ("timeout", "DURATION", "How long one attempt may take, or none"),
     ("first-token-timeout", "DURATION", "How long a stream may take to give its first content, or none"),
     ("idle-timeout", "DURATION", "How long a stream may then go without content, or none"),
+    ("hedge-after", "DURATION", "When a silent attempt gets a second beside it: auto, a duration, or none"),
     ("max-slow-retries", "N", "Retries of attempts that failed after a minute or more"),
     ("max-unreachable-retries", "N", "Retries of a target that cannot be reached and has never answered"),
     ("max-wait", "DURATION", "All of one call's waiting, or none"),

@@ -14,11 +14,9 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-use context::Context;
 pub(crate) use file::{Config, ConfigArgs};
 pub(crate) use mcp::{Mcp, Pattern};
-pub(crate) use route::{Dialect, Hold, Overflow, Route};
+pub(crate) use route::{Dialect, Overflow, Route};
 pub(crate) use secret::Secret;
 pub(crate) use server::{Server, listen_address, needs_token};
-use source::ConfigError;
 pub(crate) use target::{Target, base_url};

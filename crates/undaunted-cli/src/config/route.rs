@@ -1,11 +1,13 @@
 //! The `[routes.NAME]` tables, laid over the default routes.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 use undaunted::Policy;
-use undaunted::policy::Settings;
+use undaunted::policy::{Settings, Span};
+use undaunted::stream::HoldBack;
 
 use super::context::Context;
 use super::source::ConfigError;
@@ -33,16 +35,6 @@ pub(crate) enum Dialect {
     Http,
 }
 
-/// How much of a stream is held back, so that a break in it can be retried unseen.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Hold {
-    Opening,
-    #[default]
-    ToolCalls,
-    Everything,
-}
-
 /// What to do when a request is too long for a target.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -56,7 +48,7 @@ pub(crate) enum Overflow {
 pub(crate) struct Route {
     pub(crate) name: String,
     pub(crate) dialect: Dialect,
-    pub(crate) hold: Hold,
+    pub(crate) hold: HoldBack,
     pub(crate) on_overflow: Overflow,
     pub(crate) policy: Policy,
     /// The primary, then its fallbacks. Never empty.
@@ -65,6 +57,8 @@ pub(crate) struct Route {
     pub(crate) safe: GlobSet,
     /// Whether the receiver drops a repeat that has the same `Idempotency-Key`.
     pub(crate) deduplicates: bool,
+    /// How long a keyed write is remembered once it is done, if not for the ledger's usual time.
+    pub(crate) keep_for: Option<Duration>,
 }
 
 impl Route {
@@ -73,12 +67,13 @@ impl Route {
         Self {
             name: name.into(),
             dialect,
-            hold: Hold::default(),
+            hold: HoldBack::default(),
             on_overflow: Overflow::default(),
             policy: if dialect == Dialect::Http { Policy::tool() } else { Policy::model() },
             targets,
             safe: GlobSet::empty(),
             deduplicates: false,
+            keep_for: None,
         }
     }
 
@@ -92,12 +87,13 @@ impl Route {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct RouteTable {
     dialect: Option<Dialect>,
-    hold: Hold,
+    hold: HoldBack,
     on_overflow: Overflow,
     policy: Settings,
     targets: Option<Vec<TargetTable>>,
     safe: Vec<String>,
     deduplicates: bool,
+    keep_for: Option<Span>,
 }
 
 pub(super) fn resolve_all(
@@ -157,6 +153,14 @@ impl RouteTable {
             }
         }
 
+        match self.keep_for {
+            Some(_) if dialect != Dialect::Http => {
+                return Err(error(".keep_for", "only the http dialect records its writes in the ledger"));
+            }
+            Some(Span(Duration::ZERO)) => return Err(error(".keep_for", "it must be longer than 0s")),
+            _ => {}
+        }
+
         let globs: Result<Vec<_>, _> = self.safe.iter().map(|pattern| Glob::new(pattern)).collect();
         let usual = Route::new(name, dialect, targets);
         let preset = match dialect {
@@ -169,6 +173,7 @@ impl RouteTable {
             policy: context.layered(preset, &key, &self.policy)?,
             safe: globs.and_then(GlobSet::new).map_err(|cause| error(".safe", &cause.to_string()))?,
             deduplicates: self.deduplicates,
+            keep_for: self.keep_for.map(|span| span.0),
             ..usual
         })
     }

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use clap::Parser;
+use undaunted::stream::HoldBack;
 use undaunted::{Policy, Settings};
 
 use super::flags::PolicyArgs;
@@ -39,7 +40,10 @@ fn a_default_route_keeps_what_the_file_does_not_set() {
     let routes = load("[routes.anthropic]\nhold = \"everything\"").unwrap().routes;
     assert_eq!(routes.iter().map(|route| &route.name).collect::<Vec<_>>(), ["openai", "anthropic", "gemini"]);
     let route = &routes[1];
-    assert_eq!((route.dialect, route.hold, &route.policy), (Dialect::Anthropic, Hold::Everything, &Policy::model()));
+    assert_eq!(
+        (route.dialect, route.hold, &route.policy),
+        (Dialect::Anthropic, HoldBack::Everything, &Policy::model())
+    );
     assert_eq!(route.targets[0].url.as_str(), "https://api.anthropic.com/");
 }
 

@@ -11,6 +11,7 @@ use http_body_util::Full;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use tokio::sync::Semaphore;
 
 use super::body::Body;
 use super::connect::{Connector, Pool, Protocols};
@@ -48,11 +49,11 @@ impl HttpClient {
     }
 
     pub(super) fn through(proxies: Matcher) -> Self {
-        let proxies = Arc::new(proxies);
+        let (proxies, room) = (Arc::new(proxies), Arc::new(Semaphore::new(descriptors::for_targets())));
         Self(Arc::new(Pools {
-            http1: pool(Connector::new(proxies.clone(), Protocols::Http1)),
+            http1: pool(Connector::new(proxies.clone(), Protocols::Http1, room.clone())),
             tls: Mutex::default(),
-            tls_connector: Connector::new(proxies.clone(), Protocols::Any),
+            tls_connector: Connector::new(proxies.clone(), Protocols::Any, room),
             proxies,
         }))
     }

@@ -18,6 +18,8 @@ use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls::ClientConfig;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 use tower_service::Service;
 
 use super::error::{Cause, HttpError};
@@ -57,11 +59,13 @@ pub(super) struct Connector(Arc<Route>);
 struct Route {
     proxies: Arc<Matcher>,
     protocols: Protocols,
+    /// One permit for each connection that may yet be opened.
+    room: Arc<Semaphore>,
 }
 
 impl Connector {
-    pub(super) fn new(proxies: Arc<Matcher>, protocols: Protocols) -> Self {
-        Self(Arc::new(Route { proxies, protocols }))
+    pub(super) fn new(proxies: Arc<Matcher>, protocols: Protocols, room: Arc<Semaphore>) -> Self {
+        Self(Arc::new(Route { proxies, protocols, room }))
     }
 
     async fn connect(self, target: Uri) -> Result<Link, HttpError> {
@@ -71,10 +75,14 @@ impl Connector {
             return Err(HttpError::unsupported_proxy(scheme));
         }
         let proxied = proxy.is_some();
-        let opened = tokio::time::timeout(CONNECT_TIMEOUT, open(target, proxy, self.0.protocols)).await;
-        opened
+        // Meanwhile the pool hands the request any connection that falls idle.
+        let room = timeout(CONNECT_TIMEOUT, self.0.room.clone().acquire_owned()).await;
+        let room = room.ok().and_then(Result::ok).ok_or_else(HttpError::out_of_descriptors)?;
+        let link = timeout(CONNECT_TIMEOUT, open(target, proxy, self.0.protocols))
+            .await
             .map_err(|_| HttpError::connect_timeout(CONNECT_TIMEOUT))?
-            .map_err(|cause| HttpError::connecting(cause, proxied))
+            .map_err(|cause| HttpError::connecting(cause, proxied))?;
+        Ok(Link { _room: Some(room), ..link })
     }
 }
 
@@ -133,11 +141,12 @@ pub(super) struct Link {
     io: Box<dyn Io>,
     /// The other end is a forwarding proxy, which needs whole URLs in requests.
     forwards: bool,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 impl Link {
     fn new(io: impl Io + 'static) -> Self {
-        Self { io: Box::new(io), forwards: false }
+        Self { io: Box::new(io), forwards: false, _room: None }
     }
 }
 

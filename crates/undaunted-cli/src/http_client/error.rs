@@ -47,6 +47,12 @@ impl HttpError {
         Self(Failure::new(Kind::Timeout).with_delivery(Delivery::NotSent).with_reason(reason))
     }
 
+    pub(super) fn out_of_descriptors() -> Self {
+        let failure =
+            Failure::new(Kind::Network).with_delivery(Delivery::NotSent).with_circumstance(Circumstance::Local);
+        Self(failure.with_reason("cannot connect: too many open files of our own; raise `ulimit -n`"))
+    }
+
     pub(super) fn unsupported_proxy(scheme: &str) -> Self {
         let reason = format!("the proxy variables name a {scheme} proxy, and only http and https ones are supported");
         Self(Failure::new(Kind::Other).with_delivery(Delivery::NotSent).with_reason(reason))
@@ -65,6 +71,12 @@ impl From<legacy::Error> for HttpError {
             None if error.is_connect() => Self::connecting(error.into(), false),
             None => Self::new(Failure::new(Kind::Network), "no response", &error),
         }
+    }
+}
+
+impl From<HttpError> for Failure {
+    fn from(error: HttpError) -> Self {
+        error.0
     }
 }
 

@@ -2,23 +2,40 @@
 
 use std::sync::Arc;
 
+use http::header::ACCEPT_ENCODING;
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
-use hyper::upgrade::OnUpgrade;
-use serde_json::json;
 
-use super::call::Call;
+use super::call::{self, Call};
+use super::connections::Connection;
 use super::guard::TokenHeader;
 use super::limits::MAX_CALLS;
-use super::outlet::Stamp;
 use super::problem::Problem;
-use super::reply::{Body, Reply};
-use super::request::{self, Inbound, Meaning};
-use super::route::Route;
-use super::{Mount, Shared, headers, keyed, locations, path};
+use super::reply::{Body, Provenance, Reply};
+use super::request::{self, Inbound, Meaning, Payload, Repetition};
+use super::route::{LastPlan, Route};
+use super::sdk::Caller;
+use super::shared::Shared;
+use super::{headers, locations, pages, path};
 use crate::config::Dialect;
-use crate::status::Status;
+
+/// What one listener serves.
+#[derive(Debug, Clone)]
+pub(crate) enum Mount {
+    /// Every route, each under `/NAME`.
+    All,
+    /// The named route, with no prefix.
+    Route(String),
+}
+
+/// Answers the requests of one connection.
+pub(super) struct Dispatcher<'a> {
+    shared: &'a Arc<Shared>,
+    mount: &'a Mount,
+    connection: &'a Connection,
+    last_plan: LastPlan,
+}
 
 /// Where a request is going.
 struct Destination {
@@ -27,27 +44,30 @@ struct Destination {
     query: Option<String>,
 }
 
-pub(super) async fn answer(shared: &Arc<Shared>, mount: &Mount, request: Request<Incoming>) -> Response<Body> {
-    let (mut head, mut body) = request.into_parts();
-    let destination = find(shared, mount, &head);
-    // On a port of its own, an ordinary API may have a `/status` too.
-    let owns_every_path = destination.as_ref().is_ok_and(|found| found.route.config.dialect == Dialect::Http);
-    if !owns_every_path && let Some(page) = own_page(shared, &mut head).await {
-        return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
+impl<'a> Dispatcher<'a> {
+    pub(super) fn new(shared: &'a Arc<Shared>, mount: &'a Mount, connection: &'a Connection) -> Self {
+        Self { shared, mount, connection, last_plan: LastPlan::default() }
     }
-    let dialect = destination.as_ref().map_or(Dialect::Http, |destination| destination.route.config.dialect);
-    let taken = match shared.guard.admit(&mut head).and(destination) {
-        Ok(destination) => take_in(shared, mount, destination, &mut head, &mut body).await,
-        Err(problem) => Err(problem),
-    };
-    match taken {
-        Ok((route, inbound, None)) if keyed::applies(&route, &inbound) => {
-            keyed::answer(shared.clone(), route, inbound).await.into_response()
+
+    pub(super) async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+        let (shared, (mut head, mut body)) = (self.shared, request.into_parts());
+        let destination = find(shared, self.mount, &head);
+        let dialect = destination.as_ref().map_or(Dialect::Http, |destination| destination.route.config.dialect);
+        // On a port of its own, an ordinary API may have a `/status` too.
+        let owns_every_path = destination.is_ok() && dialect == Dialect::Http;
+        if !owns_every_path && let Some(page) = pages::answer(shared, &mut head).await {
+            return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
         }
-        Ok((route, inbound, upgrade)) => Call::new(shared.clone(), route, inbound, upgrade).answer().await,
-        Err(problem) => {
-            request::discard(&head.headers, body);
-            refuse(shared, &problem, dialect).into_response()
+        let taken = match shared.guard.admit(&mut head).and(destination) {
+            Ok(destination) => take_in(shared, self.mount, destination, &mut head, &mut body).await,
+            Err(problem) => Err(problem),
+        };
+        match taken {
+            Ok(call) => call::answer(call, self.connection, &self.last_plan).await,
+            Err(problem) => {
+                request::discard(&head.headers, body);
+                refuse(shared, &problem, dialect).into_response()
+            }
         }
     }
 }
@@ -55,34 +75,8 @@ pub(super) async fn answer(shared: &Arc<Shared>, mount: &Mount, request: Request
 fn refuse(shared: &Shared, problem: &Problem, dialect: Dialect) -> Reply {
     shared.metrics.count_refusal(problem.code);
     let mut reply = problem.reply(dialect);
-    Stamp::default().apply(&mut reply.headers);
+    Provenance::default().apply(&mut reply.headers);
     reply
-}
-
-async fn own_page(shared: &Arc<Shared>, head: &mut Parts) -> Option<Result<Reply, Problem>> {
-    Some(match head.uri.path() {
-        _ if head.method != Method::GET && head.method != Method::HEAD => return None,
-        // No token, since an orchestrator's probe has none.
-        "/healthz" => shared.guard.check_site(head).map(|()| Reply::new(StatusCode::OK, "text/plain", "ok\n")),
-        "/metrics" => shared.guard.admit(head).map(|()| {
-            Reply::new(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", shared.metrics.render(shared))
-        }),
-        "/status" => match shared.guard.admit(head) {
-            Ok(()) => Ok(status(shared.clone()).await),
-            Err(problem) => Err(problem),
-        },
-        _ => return None,
-    })
-}
-
-/// Reading the ledger blocks, so it is done on another thread.
-async fn status(shared: Arc<Shared>) -> Reply {
-    match tokio::task::spawn_blocking(move || Status::of(&shared.gates, &shared.store)).await {
-        Ok(status) => Reply::json(StatusCode::OK, &json!(status)),
-        Err(error) => {
-            Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "no_status", error.to_string()).reply(Dialect::Http)
-        }
-    }
 }
 
 fn find(shared: &Shared, mount: &Mount, head: &Parts) -> Result<Destination, Problem> {
@@ -113,7 +107,7 @@ async fn take_in(
     Destination { route, path, query }: Destination,
     head: &mut Parts,
     body: &mut Incoming,
-) -> Result<(Arc<Route>, Inbound, Option<OnUpgrade>), Problem> {
+) -> Result<Call, Problem> {
     if matches!(head.method, Method::CONNECT | Method::TRACE) {
         let message = format!("{} is not forwarded; use the proxy as a base URL", head.method);
         return Err(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message));
@@ -124,19 +118,29 @@ async fn take_in(
     }
     let place =
         shared.calls.take(1).map_err(|_| Problem::busy(format!("{MAX_CALLS} calls are already in progress")))?;
-    let body = request::gather(body, &shared.bytes).await?;
-    let upgrade = headers::asks_for_websocket(&head.headers).then(|| head.extensions.remove()).flatten();
-    let (method, headers) = (head.method.clone(), std::mem::take(&mut head.headers));
-    let (is_prefixed, meaning) = (matches!(mount, Mount::All), Meaning::default());
-    let had_token_header = head.extensions.get::<TokenHeader>().is_some();
-    let mut inbound =
-        Inbound { method, path, is_prefixed, query, headers, had_token_header, body, meaning, _place: place };
-    inbound.interpret(&route.config)?;
-    if route.config.dialect == Dialect::OpenAi && shared.aliases.translate(&mut inbound) {
-        inbound.interpret(&route.config)?;
+    let mut payload = Payload::new(request::gather(body, &shared.bytes).await?);
+    let mut inbound = Inbound {
+        method: head.method.clone(),
+        path,
+        is_prefixed: matches!(mount, Mount::All),
+        query,
+        had_token_header: head.extensions.get::<TokenHeader>().is_some(),
+        caller: Caller::of(head),
+        upgrade: headers::asks_for_websocket(&head.headers).then(|| head.extensions.remove()).flatten(),
+        headers: std::mem::take(&mut head.headers),
+        _place: place,
+    };
+    let mut meaning = Meaning::of(&route.config, &inbound, &mut payload)?;
+    if meaning.dialect == Dialect::OpenAi && shared.aliases.translate(&meaning, &mut inbound, &mut payload) {
+        meaning = Meaning::of(&route.config, &inbound, &mut payload)?;
     }
-    headers::prepare_request(&mut inbound.headers, inbound.meaning.is_stream);
-    // A fallback would be sent none of the handshake's headers.
-    inbound.meaning.is_portable &= upgrade.is_none();
-    Ok((route, inbound, upgrade))
+    match meaning.repetition {
+        // The stored answer may be replayed to a client that cannot decompress it.
+        Repetition::KeyedWrite => drop(inbound.headers.remove(ACCEPT_ENCODING)),
+        // It times out and retries as it would without us.
+        Repetition::LeftToClient => inbound.caller = Caller::default(),
+        _ => {}
+    }
+    headers::prepare_request(&mut inbound.headers, meaning.is_stream);
+    Ok(Call::new(shared.clone(), route, inbound, meaning, payload))
 }

@@ -8,7 +8,7 @@ use http::uri::Authority;
 use http::{HeaderName, HeaderValue, StatusCode, Uri};
 use subtle::ConstantTimeEq;
 
-use super::keys::KEY_HEADERS;
+use super::keys::{KEY_HEADERS, without_scheme};
 use super::problem::Problem;
 
 pub(crate) const TOKEN: HeaderName = HeaderName::from_static("x-undaunted-token");
@@ -83,12 +83,5 @@ impl Guard {
             && (host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
                 || host.eq_ignore_ascii_case("localhost")
                 || self.allowed_hosts.iter().any(is_allowed))
-    }
-}
-
-fn without_scheme<'a>(name: &HeaderName, value: &'a HeaderValue) -> &'a [u8] {
-    match value.as_bytes().split_at_checked("bearer ".len()) {
-        Some((scheme, rest)) if name == AUTHORIZATION && scheme.eq_ignore_ascii_case(b"bearer ") => rest,
-        _ => value.as_bytes(),
     }
 }

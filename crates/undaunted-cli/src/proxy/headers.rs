@@ -63,7 +63,20 @@ pub(super) fn content_type(headers: &HeaderMap) -> &str {
     headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-/// How a body is compressed, if it is. Servers label a stream `identity` or `none` to keep middleware off it.
-pub(super) fn compression(headers: &HeaderMap) -> Option<&HeaderValue> {
-    headers.get(CONTENT_ENCODING).filter(|coding| !matches!(coding.as_bytes(), b"" | b"identity" | b"none"))
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Compression {
+    None,
+    Gzip,
+    /// One that we did not ask for and cannot read.
+    Other,
+}
+
+pub(super) fn compression(headers: &HeaderMap) -> Compression {
+    let Some(coding) = headers.get(CONTENT_ENCODING) else { return Compression::None };
+    match &coding.as_bytes().to_ascii_lowercase()[..] {
+        // Servers label a stream so to keep middleware off it.
+        b"" | b"identity" | b"none" => Compression::None,
+        b"gzip" | b"x-gzip" => Compression::Gzip,
+        _ => Compression::Other,
+    }
 }

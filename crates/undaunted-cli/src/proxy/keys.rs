@@ -21,6 +21,10 @@ const SECRET_WORDS: [&str; 10] =
 /// Names with such a word that are not credentials.
 const HARMLESS: [&str; 3] = ["idempotency-key", "x-idempotency-key", "sec-websocket-key"];
 
+/// Words that mark a header as naming a part of an account.
+const ACCOUNT_WORDS: [&str; 8] =
+    ["organization", "org", "project", "workspace", "profile", "account", "tenant", "team"];
+
 /// The header in which a target's own key is sent.
 pub(super) fn header_for(dialect: Dialect, key: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, value) = match dialect {
@@ -31,6 +35,19 @@ pub(super) fn header_for(dialect: Dialect, key: &str) -> Option<(HeaderName, Hea
     let mut value = HeaderValue::try_from(value).ok()?;
     value.set_sensitive(true);
     Some((name, value))
+}
+
+/// A key header's value, without any `Bearer`.
+pub(super) fn without_scheme<'a>(name: &HeaderName, value: &'a HeaderValue) -> &'a [u8] {
+    match value.as_bytes().split_at_checked("bearer ".len()) {
+        Some((scheme, rest)) if name == AUTHORIZATION && scheme.eq_ignore_ascii_case(b"bearer ") => rest,
+        _ => value.as_bytes(),
+    }
+}
+
+/// Whether a header chooses an account for the key beside it, as `openai-project` and `anthropic-workspace-id` do.
+pub(super) fn is_account_header(name: &HeaderName) -> bool {
+    name.as_str().split(['-', '_']).any(|word| ACCOUNT_WORDS.contains(&word))
 }
 
 /// Whether a header may go to an origin that the caller did not choose.
@@ -88,7 +105,7 @@ fn name_of(parameter: &str) -> &str {
 }
 
 /// A hash, in hexadecimal, that tells credentials apart without revealing them. Every process agrees on it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Fingerprint([u8; 64]);
 
 impl Fingerprint {

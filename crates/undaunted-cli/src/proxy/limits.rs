@@ -7,10 +7,6 @@ use bytes::Bytes;
 
 /// The most that is kept of one request, one response, or the held part of one stream.
 pub(super) const MAX_BODY: usize = 64 << 20;
-/// The largest stream event. Generated images arrive as single events.
-pub(super) const MAX_EVENT: usize = 16 << 20;
-/// The deepest nesting of JSON in a model request.
-pub(super) const MAX_DEPTH: usize = 512;
 /// The most calls in progress, whether sending or waiting.
 pub(super) const MAX_CALLS: usize = 10_000;
 
@@ -30,8 +26,6 @@ pub(super) struct Share {
 pub(super) enum Excess {
     /// They pass [`MAX_BODY`].
     Body,
-    /// They pass [`MAX_EVENT`].
-    Event,
     /// The budget is used up.
     Memory,
 }

@@ -1,17 +1,15 @@
 //! What `/metrics` counts. Labels come only from the configuration, so no client can make them grow.
 
 use std::convert::Infallible;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use metrics::{Counter, Gauge, Histogram, counter, describe_counter, describe_gauge, describe_histogram};
 use metrics::{gauge, histogram, with_local_recorder};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use miette::IntoDiagnostic;
-use undaunted::gate::Circuit;
+use undaunted::gate::{Circuit, GateStatus};
 use undaunted::{Outcome, Report};
 
-use super::Shared;
-use super::route::Route;
 use crate::config;
 
 const SECONDS: &[f64] = &[0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0];
@@ -22,6 +20,8 @@ pub(super) struct Metrics(PrometheusRecorder);
 pub(super) struct RouteMetrics {
     successes: Counter,
     recovered: Counter,
+    hedges: Counter,
+    guesses: Counter,
     good_attempts: Vec<Counter>,
     tokens: [Counter; 3],
     duration: Histogram,
@@ -35,8 +35,10 @@ impl Metrics {
         let recorder = PrometheusBuilder::new().set_buckets(SECONDS).into_diagnostic()?.build_recorder();
         with_local_recorder(&recorder, || {
             describe_counter!("undaunted_calls_total", "Calls that have ended.");
-            describe_counter!("undaunted_recovered_total", "Calls that succeeded after a failed attempt.");
+            describe_counter!("undaunted_recovered_total", "Calls that succeeded after more than one attempt.");
             describe_counter!("undaunted_attempts_total", "Attempts, by failure kind or `ok`.");
+            describe_counter!("undaunted_hedges_total", "Attempts started beside one that was overdue.");
+            describe_counter!("undaunted_guesses_total", "Responses that no rule recognised.");
             describe_counter!("undaunted_refusals_total", "Requests that the proxy itself turned away.");
             describe_counter!("undaunted_tokens_total", "Tokens used. Cached input is part of input.");
             describe_histogram!("undaunted_call_duration_seconds", "How long calls took, waits included.");
@@ -54,6 +56,8 @@ impl Metrics {
         with_local_recorder(&self.0, || RouteMetrics {
             successes: calls(&route.name, Outcome::Success),
             recovered: counter!("undaunted_recovered_total", "route" => name()),
+            hedges: counter!("undaunted_hedges_total", "route" => name()),
+            guesses: counter!("undaunted_guesses_total", "route" => name()),
             good_attempts: route.targets.iter().map(|target| attempts(&route.name, &target.name, "ok")).collect(),
             tokens: ["input", "cached_input", "output"]
                 .map(|kind| counter!("undaunted_tokens_total", "route" => name(), "kind" => kind)),
@@ -63,18 +67,25 @@ impl Metrics {
         })
     }
 
-    pub(super) fn count_call(&self, route: &Route, report: &Report) {
-        let (series, is_success) = (&route.metrics, report.outcome == Outcome::Success);
-        if is_success {
+    pub(super) fn count_call(&self, series: &RouteMetrics, report: &Report) {
+        if report.outcome == Outcome::Success {
             series.successes.increment(1);
-            series.recovered.increment((report.attempt_count() > 1).into());
+            if report.attempt_count() > 1 {
+                series.recovered.increment(1);
+            }
         } else {
             with_local_recorder(&self.0, || calls(&report.operation, report.outcome).increment(1));
         }
         for attempt in &report.attempts {
+            if attempt.hedge {
+                series.hedges.increment(1);
+            }
+            if attempt.failure.as_ref().is_some_and(|failure| failure.guessed) {
+                series.guesses.increment(1);
+            }
             let result = match &attempt.failure {
                 Some(failure) => failure.kind.as_str(),
-                None if !is_success => "cancelled",
+                None if attempt.cancelled => "cancelled",
                 None => {
                     series.good_attempts[attempt.target_index].increment(1);
                     continue;
@@ -95,11 +106,10 @@ impl Metrics {
         with_local_recorder(&self.0, || counter!("undaunted_refusals_total", "code" => code).increment(1));
     }
 
-    pub(super) fn render(&self, shared: &Shared) -> String {
-        let gates = shared.gates.statuses(Instant::now());
+    pub(super) fn render(&self, gates: &[(String, GateStatus)], calls_in_progress: usize, held_bytes: usize) -> String {
         with_local_recorder(&self.0, || {
-            gauge!("undaunted_calls_in_progress").set(shared.calls_in_progress() as f64);
-            gauge!("undaunted_held_bytes").set((shared.server.max_held_bytes - shared.bytes.available()) as f64);
+            gauge!("undaunted_calls_in_progress").set(calls_in_progress as f64);
+            gauge!("undaunted_held_bytes").set(held_bytes as f64);
             for (state, circuit) in
                 [("closed", Circuit::Closed), ("open", Circuit::Open), ("half_open", Circuit::HalfOpen)]
             {

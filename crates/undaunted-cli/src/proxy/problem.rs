@@ -1,10 +1,14 @@
 //! Errors of our own, in the shape that each dialect's SDK reads.
 
-use http::StatusCode;
+use std::time::Duration;
+
+use http::header::RETRY_AFTER;
+use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use undaunted::Kind;
+use undaunted::recovery::WriteIdentity;
 
-use super::limits::{Excess, MAX_BODY, MAX_EVENT};
+use super::limits::{Excess, MAX_BODY};
 use super::reply::{Reply, SHOULD_RETRY};
 use crate::config::Dialect;
 
@@ -14,17 +18,36 @@ pub(super) struct Problem {
     pub(super) status: StatusCode,
     pub(super) code: &'static str,
     message: String,
-    /// Nothing was tried, and the cause passes: here the client's own retry is welcome.
-    is_passing: bool,
+    /// When the client's own retry is welcome, if it is.
+    come_back: Option<Duration>,
+    /// The write in the ledger that it is about.
+    write: Option<WriteIdentity>,
 }
 
 impl Problem {
     pub(super) fn new(status: StatusCode, code: &'static str, message: impl Into<String>) -> Self {
-        Self { status, code, message: message.into(), is_passing: false }
+        Self { status, code, message: message.into(), come_back: None, write: None }
     }
 
     pub(super) fn busy(message: impl Into<String>) -> Self {
-        Self { is_passing: true, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "proxy_busy", message) }
+        let come_back = Some(Duration::from_secs(1));
+        Self { come_back, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "proxy_busy", message) }
+    }
+
+    /// The client is about to time out. Its user sees this only if it has no retry left.
+    pub(super) fn ask_again(route: &str) -> Self {
+        let message = format!(
+            "the call on the route `{route}` was still waiting for its target when the client's timeout passed; \
+             raise that timeout, or the client's number of retries"
+        );
+        Self {
+            come_back: Some(Duration::from_millis(1)),
+            ..Self::new(StatusCode::GATEWAY_TIMEOUT, "still_waiting", message)
+        }
+    }
+
+    pub(super) fn about(self, write: Option<WriteIdentity>) -> Self {
+        Self { write, ..self }
     }
 
     /// A call ended without a word, which only a panic can make it do.
@@ -72,17 +95,24 @@ impl Problem {
             }
             Dialect::OpenAi | Dialect::Http => {
                 let class = if self.status.is_client_error() { class } else { "server_error" };
-                json!({"error": {"message": message, "type": class, "param": null, "code": self.code}})
+                let mut error = json!({"message": message, "type": class, "param": null, "code": self.code});
+                if let Some(write) = &self.write {
+                    error["write"] = json!(write);
+                }
+                json!({"error": error})
             }
         }
     }
 
     pub(super) fn reply(&self, dialect: Dialect) -> Reply {
         let mut reply = Reply::json(self.status, &self.document(dialect));
-        if self.is_passing {
-            reply.headers.insert(http::header::RETRY_AFTER, 1.into());
-        } else {
-            reply.headers.insert(SHOULD_RETRY, http::HeaderValue::from_static("false"));
+        match self.come_back {
+            None => drop(reply.headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"))),
+            Some(wait) if wait.subsec_nanos() == 0 => drop(reply.headers.insert(RETRY_AFTER, wait.as_secs().into())),
+            Some(wait) => {
+                reply.headers.insert(SHOULD_RETRY, HeaderValue::from_static("true"));
+                reply.headers.insert("retry-after-ms", wait.subsec_millis().into());
+            }
         }
         reply
     }
@@ -92,7 +122,6 @@ impl Excess {
     pub(super) fn describe(self) -> String {
         match self {
             Self::Body => format!("larger than the limit of {} MiB", MAX_BODY >> 20),
-            Self::Event => format!("holding an event larger than the limit of {} MiB", MAX_EVENT >> 20),
             Self::Memory => "too large for the memory that `max_held_mib` has left".to_owned(),
         }
     }
@@ -103,7 +132,7 @@ impl From<Excess> for Problem {
         let message = format!("the request is {}", excess.describe());
         match excess {
             Excess::Memory => Self::busy(message),
-            Excess::Body | Excess::Event => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message),
+            Excess::Body => Self::new(StatusCode::PAYLOAD_TOO_LARGE, "request_too_large", message),
         }
     }
 }

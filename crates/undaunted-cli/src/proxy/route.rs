@@ -1,19 +1,18 @@
 //! A route, ready to serve, and the plan that it makes for each request.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
 use http::response::Parts;
+use miette::IntoDiagnostic;
 use undaunted::gate::Gates;
-use undaunted::recovery::Recovery;
-use undaunted::{Effect, Plan, Target};
+use undaunted::{Effect, Plan, Policy, Settings, Target};
 
-use super::keys::{Fingerprint, KEY_HEADERS};
 use super::metrics::{Metrics, RouteMetrics};
-use super::request::{IDEMPOTENCY_KEY, Inbound};
+use super::request::{IDEMPOTENCY_KEY, Inbound, Meaning, Repetition};
 use super::upstream::Upstream;
 use super::{headers, locations};
 use crate::config;
+use crate::sync::lock;
 
 pub(super) struct Route {
     pub(super) config: config::Route,
@@ -22,6 +21,8 @@ pub(super) struct Route {
     name: Arc<str>,
     /// Each upstream as the engine knows it, but for its gate, which depends on the request.
     targets: Vec<Target>,
+    /// The policy for a request whose retries are left to its client.
+    once: Policy,
 }
 
 impl Route {
@@ -32,40 +33,34 @@ impl Route {
             metrics: metrics.for_route(&config),
             name: config.name.as_str().into(),
             targets: config.targets.iter().map(|it| Target::ungated(it.name.as_str()).with_prices(it.prices)).collect(),
+            once: config.policy.with(&Settings::new().max_retries(0)).into_diagnostic()?,
             config,
         })
     }
 
-    /// The state machine for one request.
-    pub(super) fn begin(&self, inbound: &Inbound, gates: &Gates) -> Recovery {
-        let now = Instant::now();
-        let mut recovery = Recovery::new(Arc::new(self.plan(inbound, gates)), now);
-        // A client that times out retries by itself, so it must have its answer first. A stream has keep-alives.
-        if let Some(patience) = inbound.patience().filter(|_| !inbound.meaning.is_stream) {
-            recovery.set_deadline(recovery.deadline().into_iter().chain([now + patience]).min());
-        }
-        recovery
-    }
-
-    fn plan(&self, inbound: &Inbound, gates: &Gates) -> Plan {
-        let meaning = &inbound.meaning;
+    /// [`LastPlan`] has to know everything about the request that this depends on.
+    fn plan(&self, inbound: &Inbound, meaning: &Meaning, gates: &Gates) -> Plan {
         let usable = if meaning.is_portable { self.targets.len() } else { 1 };
-        let key = Fingerprint::of(&inbound.headers, inbound.query.as_deref(), |name| KEY_HEADERS.contains(name));
         let targets = self.targets.iter().zip(&self.upstreams).take(usable).map(|(target, upstream)| {
-            let target = target.clone().with_gate(gates.get(&upstream.gate_name(inbound, &key)));
+            let target = target.clone().with_gate(gates.get(&upstream.gate_name(inbound, meaning)));
             // A target's prices are those of its own model, which embeddings and the like do not use.
             let is_other_model =
-                upstream.config.model.is_some() && upstream.config.model.as_deref() != upstream.model(inbound);
+                upstream.config.model.is_some() && upstream.config.model.as_deref() != upstream.model(meaning);
             if is_other_model { target.with_prices(None) } else { target }
         });
-        let mut plan = Plan::over(self.name.clone(), self.config.policy.clone(), targets);
-        if meaning.is_write {
-            plan = plan.with_effect(Effect::SingleRequestWrite);
-        }
-        if meaning.is_write && self.config.deduplicates && inbound.headers.contains_key(IDEMPOTENCY_KEY) {
-            plan = plan.deduplicated();
-        }
+        let policy = if meaning.repetition == Repetition::LeftToClient { &self.once } else { &self.config.policy };
+        let plan = Plan::over(self.name.clone(), policy.clone(), targets);
+        let plan = match meaning.repetition {
+            Repetition::Safe => plan,
+            Repetition::Stateful => plan.stateful(),
+            _ if self.is_deduplicated(inbound) => plan.with_effect(Effect::SingleRequestWrite).deduplicated(),
+            _ => plan.with_effect(Effect::SingleRequestWrite),
+        };
         if meaning.is_stream { plan.streaming() } else { plan }
+    }
+
+    fn is_deduplicated(&self, inbound: &Inbound) -> bool {
+        self.config.deduplicates && inbound.headers.contains_key(IDEMPOTENCY_KEY)
     }
 
     /// Makes the head of a response from the target at `index` fit to be sent on.
@@ -76,5 +71,27 @@ impl Route {
             locations::redirect(&mut head.headers, inbound, &self.upstreams[index], &self.upstreams[0], name);
         }
         locations::tag_upload(&mut head.headers, name);
+    }
+}
+
+/// The plan of a connection's last request, and what it was made from. The next request nearly always has the same
+/// model and key, and is then spared the hashing of that key and the look-up of its gates.
+#[derive(Default)]
+pub(super) struct LastPlan(Mutex<Option<(Vec<u8>, Arc<Plan>)>>);
+
+impl LastPlan {
+    pub(super) fn get(&self, route: &Route, inbound: &Inbound, meaning: &Meaning, gates: &Gates) -> Arc<Plan> {
+        let flags = [meaning.is_portable, meaning.is_stream, meaning.api.is_some(), route.is_deduplicated(inbound)];
+        let mut made_from = Vec::with_capacity(256);
+        made_from.extend(flags.map(u8::from).into_iter().chain([meaning.repetition as u8]));
+        let texts = [&*route.name, meaning.model.as_deref().unwrap_or_default()].map(str::as_bytes);
+        for text in texts.into_iter().chain(inbound.keys()) {
+            made_from.extend(text.len().to_ne_bytes());
+            made_from.extend_from_slice(text);
+        }
+        match &mut *lock(&self.0) {
+            Some((last, plan)) if *last == made_from => plan.clone(),
+            last => last.insert((made_from, Arc::new(route.plan(inbound, meaning, gates)))).1.clone(),
+        }
     }
 }

@@ -6,13 +6,14 @@ use http::uri::{Authority, Scheme};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 use http_body_util::Full;
 use miette::{IntoDiagnostic, WrapErr, miette};
+use undaunted::gate::model_gate_name;
 use undaunted::{Delivery, Failure, Kind};
 use url::Position;
 
-use super::keys::{self, Fingerprint, KEY_HEADERS};
+use super::keys::{self, KEY_HEADERS};
 use super::path;
-use super::request::{Inbound, model_label};
-use crate::config::{self, Dialect};
+use super::request::{Inbound, LABEL, Meaning, Payload};
+use crate::config::{self, Dialect, Secret};
 
 pub(super) struct Upstream {
     pub(super) config: config::Target,
@@ -22,14 +23,14 @@ pub(super) struct Upstream {
     pub(super) origin: String,
     /// It is at the origin of the route's first target, where the caller meant its request to go.
     pub(super) is_home: bool,
-    is_fallback: bool,
     dialect: Dialect,
     scheme: Scheme,
     authority: Authority,
     host: HeaderValue,
-    own_key: Option<(HeaderName, HeaderValue)>,
-    /// Set unless this target is sent the caller's key.
-    fixed_fingerprint: Option<Fingerprint>,
+    /// Its own key as the route's dialect sends one, and as OpenAI's does.
+    own_key: Option<[(HeaderName, HeaderValue); 2]>,
+    /// The own key of the route's first target.
+    primarys_key: Option<Secret>,
 }
 
 impl Upstream {
@@ -38,17 +39,18 @@ impl Upstream {
         let authority = &config.url[Position::BeforeHost..Position::AfterPort];
         let bad_url = || format!("the URL of target `{}` cannot be used", config.name);
         let own_key = config.api_key.as_ref().map(|key| {
-            keys::header_for(route.dialect, key.expose())
+            let header = |dialect| keys::header_for(dialect, key.expose());
+            header(route.dialect)
+                .zip(header(Dialect::OpenAi))
+                .map(Into::into)
                 .ok_or_else(|| miette!("the key of target `{}` cannot be sent in a header", config.name))
         });
         let is_home = route.targets[0].url.origin() == config.url.origin();
-        let secrets = Vec::from_iter(config.api_key.as_ref().map(|key| key.expose().as_bytes()));
         Ok(Self {
-            fixed_fingerprint: (own_key.is_some() || !is_home).then(|| Fingerprint::of_secrets(secrets)),
+            primarys_key: route.targets[0].api_key.clone(),
             label: config.name.as_str().try_into().into_diagnostic()?,
             origin: config.url.origin().ascii_serialization(),
             is_home,
-            is_fallback: index > 0,
             dialect: route.dialect,
             scheme: config.url.scheme().parse().into_diagnostic().wrap_err_with(bad_url)?,
             authority: authority.parse().into_diagnostic().wrap_err_with(bad_url)?,
@@ -63,31 +65,35 @@ impl Upstream {
     }
 
     /// The model that this target is asked for.
-    pub(super) fn model<'a>(&'a self, inbound: &'a Inbound) -> Option<&'a str> {
-        self.own_model(inbound).or(inbound.meaning.model.as_deref())
-    }
-
-    fn own_model(&self, inbound: &Inbound) -> Option<&str> {
-        self.config.model.as_deref().filter(|_| inbound.meaning.is_portable && inbound.meaning.api.is_some())
+    pub(super) fn model<'a>(&'a self, meaning: &'a Meaning) -> Option<&'a str> {
+        let own = self.config.model.as_deref().filter(|_| meaning.is_portable && meaning.api.is_some());
+        own.or(meaning.model.as_deref())
     }
 
     /// There is a gate for each origin, model and key, so that one account's rate limit or one model's outage holds
-    /// up nobody else. The name is the same in every process, and holds no key.
-    pub(super) fn gate_name(&self, inbound: &Inbound, callers_key: &Fingerprint) -> String {
-        let key = self.fixed_fingerprint.as_ref().unwrap_or(callers_key);
-        let model = self.model(inbound).map(model_label).unwrap_or_default();
-        [&self.origin, " ", &model, "#", &key.as_str()[..16]].concat()
+    /// up nobody else.
+    pub(super) fn gate_name(&self, inbound: &Inbound, meaning: &Meaning) -> String {
+        let model = self.model(meaning).unwrap_or_default();
+        match &self.config.api_key {
+            Some(key) => model_gate_name(&self.origin, model, [key.expose()]),
+            None => model_gate_name(&self.origin, model, inbound.keys().filter(|_| self.is_home)),
+        }
     }
 
-    pub(super) fn request(&self, inbound: &Inbound) -> Result<Request<Full<Bytes>>, Failure> {
-        let (uri, body) = match self.own_model(inbound) {
-            Some(model) if inbound.meaning.model.as_deref() != Some(model) => {
-                let (path, body) = inbound.with_model(model);
-                (self.uri(&path, inbound)?, body)
+    pub(super) fn request(
+        &self,
+        inbound: &Inbound,
+        meaning: &Meaning,
+        payload: &Payload,
+    ) -> Result<Request<Full<Bytes>>, Failure> {
+        let (uri, body) = match self.model(meaning).filter(|model| meaning.model.as_deref() != Some(model)) {
+            Some(model) if let Some(path) = meaning.path_with_model(&inbound.path, model) => {
+                (self.uri(&path, inbound)?, payload.bytes.clone())
             }
-            _ => (self.uri(&inbound.path, inbound)?, inbound.body.clone()),
+            Some(model) => (self.uri(&inbound.path, inbound)?, payload.with_model(model)),
+            None => (self.uri(&inbound.path, inbound)?, payload.bytes.clone()),
         };
-        let mut headers = self.headers(inbound);
+        let mut headers = self.headers(inbound, meaning);
         // Some servers refuse a POST of no stated length, even an empty one.
         if body.is_empty() && !inbound.method.is_safe() {
             headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
@@ -115,18 +121,28 @@ impl Upstream {
         })
     }
 
-    fn headers(&self, inbound: &Inbound) -> HeaderMap {
-        // These choose an account for the caller's key, and a fallback's own key belongs to another.
-        let is_account =
-            |name: &HeaderName| self.is_fallback && (name == "openai-organization" || name == "openai-project");
+    /// Whether its own key is not the one that the first target is sent.
+    fn is_another_account(&self, inbound: &Inbound) -> bool {
+        self.config.api_key.as_ref().is_some_and(|own| match &self.primarys_key {
+            Some(primarys) => primarys.expose() != own.expose(),
+            None => inbound.keys().all(|callers| callers != own.expose().as_bytes()),
+        })
+    }
+
+    fn headers(&self, inbound: &Inbound, meaning: &Meaning) -> HeaderMap {
+        let is_another_account = self.is_another_account(inbound);
         let mut headers = HeaderMap::with_capacity(inbound.headers.len() + 2);
         for (name, value) in &inbound.headers {
-            let is_replaced = self.own_key.is_some() && (KEY_HEADERS.contains(name) || is_account(name));
-            if !is_replaced && (self.is_home || keys::header_may_travel(name)) {
+            let is_replaced = (self.own_key.is_some() && KEY_HEADERS.contains(name))
+                || (is_another_account && keys::is_account_header(name));
+            if !is_replaced && name != LABEL && (self.is_home || keys::header_may_travel(name)) {
                 headers.append(name, value.clone());
             }
         }
-        if let Some((name, key)) = &self.own_key {
+        if let Some([usual, bearer]) = &self.own_key {
+            // Google's and Anthropic's imitations of OpenAI's API take their key as that does.
+            let is_imitation = meaning.dialect == Dialect::OpenAi || inbound.path.contains("/openai/");
+            let (name, key) = if is_imitation { bearer } else { usual };
             headers.insert(name, key.clone());
         }
         // HTTP/2, which TLS may choose, has no `Host`; for HTTP/1 the client would format one for each request.

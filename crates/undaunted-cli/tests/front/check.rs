@@ -39,7 +39,7 @@ fn routes_with_different_policies_get_a_column_and_a_schedule_each() {
     assert_eq!(row(&text, "max_retries"), ["3", "*", "10"]);
     assert_eq!(row(&text, "on.auth.action"), ["switch", "*", "-"]);
     assert!(text.contains("openai: 200ms, 400ms, 800ms; 1.4s in all, then max_retries"), "{text}");
-    assert!(text.contains("anthropic, gemini: 500ms, 1s (9 times);"), "{text}");
+    assert!(text.contains("anthropic, gemini: 500ms, 1s (599 times); 9m 59s in all, then max_wait (10m)"), "{text}");
 }
 
 #[test]
@@ -57,11 +57,12 @@ fn it_prints_the_mcp_table_only_if_there_is_one() {
 
 #[test]
 fn it_warns_when_retries_run_out_long_before_max_wait_and_its_advice_ends_the_warning() {
-    let text = success(check(None, "--max-wait 30m --jitter none"));
+    let text = success(check(None, "--max-wait 30m --jitter none --max-retries 10"));
     assert!(text.contains("max_retries (10) ends a call after about 2m 31s of waiting"), "{text}");
     assert!(text.contains("set max_retries to 65."), "{text}");
     assert!(!success(check(None, "--max-wait 30m --jitter none --max-retries 65")).contains("warning"));
-    assert!(success(check(None, "--max-wait 30m")).contains("of waiting (allowing for jitter)"));
+    assert!(success(check(None, "--max-wait 30m --max-retries 10")).contains("of waiting (allowing for jitter)"));
+    assert!(!success(check(None, "--max-wait 30m")).contains("warning"));
 }
 
 #[test]
@@ -80,6 +81,9 @@ fn a_bad_or_missing_file_fails_with_one_plain_line() {
             "",
             "line 2: policy.max_retrys: unknown key `max_retrys`; did you mean `max_retries`?",
         ),
+        (Some("\n[[rules]]\nkind = 'overloaded'"), "", "line 2: rules[0]: rule 1 matches nothing"),
+        (Some("[[rules]]\nstatus = 400\nkind = 'overlaoded'"), "", "line 3: rules[0].kind: unknown value"),
+        (Some("routes.openai.keep_for = '9d'"), "", "routes.openai.keep_for: only the http dialect"),
         (None, "--config absent.toml", "cannot read absent.toml"),
     ] {
         let output = check(file, arguments);
@@ -87,4 +91,13 @@ fn a_bad_or_missing_file_fails_with_one_plain_line() {
         assert_eq!(output.status.code(), Some(1));
         assert!(error.contains(cause) && !error.contains('\x1b'), "{error}");
     }
+}
+
+#[test]
+fn it_lists_the_rules_in_order() {
+    let file = "[[rules]]\nstatus = 400\nphrase = 'warming up'\nkind = 'overloaded'\n\
+                [[rules]]\ncode = 1113\nkind = 'auth'\naction = 'switch'";
+    let text = success(check(Some(file), ""));
+    let rules = "  1. status 400 and phrase \"warming up\": overloaded\n  2. code \"1113\": auth, switch\n";
+    assert!(text.contains(rules), "{text}");
 }

@@ -86,13 +86,56 @@ async fn a_redirect_within_the_target_leads_back_through_the_route() {
 
 #[tokio::test]
 async fn one_keys_rate_limit_on_one_model_holds_up_no_other_key_or_model() {
-    let a = Provider::start([Act::reply_with(429, "retry-after: 3600\r\n", "{}"), Act::reply(200, "{}")]).await;
-    let proxy = Setup::new(&a.url).start().await;
+    let a =
+        Provider::start([Act::reply_with(429, "retry-after: 3600\r\n", "{}"), Act::reply(200, Api::Messages.answer())])
+            .await;
+    let proxy = Setup::new(&a.url).policy("max_wait = '2m'").start().await;
     let mut statuses = Vec::new();
     for (key, model) in [("one", "m"), ("one", "m"), ("two", "m"), ("one", "n")] {
         let request = format!(r#"{{"model": "{model}"}}"#);
         statuses.push(proxy.send(&Api::Messages.line(false), &[("x-api-key", key)], &request).await.status);
     }
     assert_eq!((statuses, a.count()), (vec![429, 429, 200, 200], 3));
+    assert_eq!(proxy.get("/status").await.json()["gates"].as_array().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn headers_that_choose_an_account_stay_off_a_fallback_with_another_key_at_the_same_origin() {
+    let accounts = ["anthropic-workspace-id", "anthropic-user-profile-id", "openai-project", "x-goog-user-project"];
+    for (callers_key, is_kept) in [("theirs", false), ("own-key", true)] {
+        let a = Provider::start([Act::reply(503, "{}")]).await;
+        let proxy = Setup::new(&a.url).fallback(&a.url, ", model = 'n', api_key_env = 'OWN_KEY'").start().await;
+        let headers = [&accounts.map(|name| (name, "1"))[..], &[("x-api-key", callers_key), ("x-trace", "1")]].concat();
+        proxy.send(&Api::Messages.line(false), &headers, &Api::Messages.request(false, "")).await;
+        let (first, last) = (a.seen(0).headers, a.seen(a.count() - 1).headers);
+        assert!(
+            accounts.iter().all(|name| first.contains_key(*name) && last.contains_key(*name) == is_kept),
+            "{last:?}"
+        );
+        assert!(last["x-api-key"] == "own-key" && last.contains_key("x-trace"));
+    }
+}
+
+#[tokio::test]
+async fn a_gate_has_the_name_that_every_front_gives_it_wherever_the_key_travels() {
+    let a = Provider::start([Act::reply(200, Api::Gemini.answer())]).await;
+    let (proxy, line) = (Setup::new(&a.url).start().await, Api::Gemini.line(false));
+    proxy.send(&line, &[("authorization", "Bearer k")], "{}").await;
+    proxy.send(&line, &[("x-goog-api-key", "k")], "{}").await;
+    proxy.send(&format!("{line}?key=k"), &[], "{}").await;
+    let gates = &proxy.get("/status").await.json()["gates"];
+    assert!(gates[0]["name"] == undaunted::gate::model_gate_name(&a.url, "m", ["k"]) && gates[1].is_null(), "{gates}");
+}
+
+#[tokio::test]
+async fn requests_on_one_connection_each_go_to_the_gate_of_their_own_key_and_model() {
+    let a = Provider::start([Act::reply(200, Api::Chat.answer())]).await;
+    let proxy = Setup::new(&a.url).start().await;
+    let request = |(key, model)| {
+        let head = format!("{} HTTP/1.1\r\nhost: localhost\r\napi-key: {key}", Api::Chat.line(false));
+        format!("{head}\r\ncontent-length: 13\r\n\r\n{{\"model\":\"{model}\"}}")
+    };
+    let _socket = proxy.write(&[("1", "m"), ("1", "m"), ("2", "m"), ("2", "n")].map(request).concat()).await;
+    proxy.reports(4).await;
     assert_eq!(proxy.get("/status").await.json()["gates"].as_array().unwrap().len(), 3);
 }

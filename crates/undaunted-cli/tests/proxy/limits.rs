@@ -24,7 +24,7 @@ async fn a_client_that_sends_all_of_too_large_a_body_before_reading_still_learns
 
 #[tokio::test]
 async fn deep_nesting_is_refused_in_the_dialects_shape() {
-    let a = Provider::start([Act::reply(200, "{}")]).await;
+    let a = Provider::start(APIS.map(|api| Act::reply(200, api.answer()))).await;
     let proxy = Setup::new(&a.url).start().await;
     let nested = |depth| format!(r#""deep":{}{},"#, "[".repeat(depth), "]".repeat(depth));
     for api in APIS {
@@ -82,4 +82,26 @@ async fn a_caller_past_the_queues_limit_is_refused_at_once() {
     let answer = proxy.ask(Api::Chat).await;
     assert_eq!((answer.status, a.count()), (503, 1));
     assert!(answer.text.contains("max_queue"));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn twice_as_many_callers_as_descriptors_all_get_answers_though_they_keep_their_connections() {
+    let api = Api::Chat;
+    let a = Provider::start([Act::reply(200, api.answer())]).await;
+    let proxy = Setup::new(&a.url).policy("failure_threshold = 1").open_files(128).start().await;
+    let call = async || {
+        let mut socket = proxy.begin(&api.line(false), "", &api.request(false, "")).await;
+        let head = read_until(&mut socket, "\r\n\r\n").await;
+        assert!(
+            head.starts_with("HTTP/1.1 200") && head.contains("x-undaunted-attempts: 1\r\n"),
+            "{}",
+            proxy.file("log")
+        );
+        socket
+    };
+    // The first of them fill the proxy with idle connections, and the rest come all at once.
+    let _idle = futures_util::future::join_all((0..45).map(|_| call())).await;
+    let _crowd = futures_util::future::join_all((0..205).map(|_| call())).await;
+    assert_eq!((a.count(), &proxy.get("/status").await.json()["gates"][0]["circuit"]), (250, &"closed".into()));
 }

@@ -1,5 +1,7 @@
 //! The built `undaunted serve`, between real sockets on loopback.
 
+mod callers;
+mod hedges;
 mod keys;
 mod limits;
 mod requests;
@@ -11,4 +13,5 @@ mod soak;
 mod streams;
 mod support;
 mod timers;
+mod unfamiliar;
 mod writes;

@@ -131,7 +131,10 @@ fn long_history(api: Api) -> String {
 
 #[tokio::test]
 async fn a_context_that_is_too_long_goes_to_a_further_target() {
-    let (a, b) = (Provider::start([Act::reply(400, TOO_LONG)]).await, Provider::start([Act::reply(200, "{}")]).await);
+    let (a, b) = (
+        Provider::start([Act::reply(400, TOO_LONG)]).await,
+        Provider::start([Act::reply(200, Api::Chat.answer())]).await,
+    );
     let answer = Setup::new(&a.url).fallback(&b.url, "").start().await.ask(Api::Chat).await;
     assert_eq!((answer.status, answer.header("x-undaunted-compacted"), a.count()), (200, "", 1));
 }
@@ -148,5 +151,18 @@ async fn compaction_keeps_or_drops_each_tool_call_with_its_result_and_says_so() 
         let mentions: Vec<_> = (0..20).map(|number| sent.body.matches(&format!("call-{number:02}")).count()).collect();
         assert!(mentions.iter().all(|count| matches!(count, 0 | 2)) && mentions[0] == 0, "{mentions:?}");
         assert!(["the task", "the last", "other"].iter().all(|kept| format!("{sent:?}").contains(kept)));
+    }
+}
+
+#[tokio::test]
+async fn a_fallback_gets_the_whole_history_when_the_primary_overflows_even_compacted() {
+    for api in APIS {
+        let a = Provider::start([Act::reply(400, TOO_LONG)]).await;
+        let b = Provider::start([Act::reply(200, api.answer())]).await;
+        let proxy = Setup::new(&a.url).fallback(&b.url, "").route("on_overflow = 'compact'").start().await;
+        let answer = proxy.send(&api.line(false), &[], &long_history(api)).await;
+        assert_eq!((answer.status, answer.header("x-undaunted-compacted")), (200, ""));
+        assert!(a.seen(1).body.len() < a.seen(0).body.len() && b.seen(0).body == long_history(api));
+        assert_eq!(proxy.reports(1).await[0].get("compacted"), None);
     }
 }

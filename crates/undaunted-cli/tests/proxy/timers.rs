@@ -1,6 +1,7 @@
 //! Timeouts and keep-alives.
 
 use futures_util::future::join_all;
+use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -49,10 +50,13 @@ async fn pings_do_not_put_off_the_first_token_timeout() {
 async fn reasoning_deltas_keep_a_stream_alive_past_its_idle_limit_even_while_held() {
     join_all(APIS.map(async |api| {
         let thinking = (0..40).fold(Act::stream().send(api.opening()), |act, _| act.send(api.reasoning()).pause(100));
-        let a = Provider::start([thinking.send(api.closing()).end()]).await;
+        let a = Provider::start([thinking.send(api.text("Hi") + &api.closing()).end()]).await;
         let setup = Setup::new(&a.url).route("hold = 'everything'");
         let proxy = setup.policy("idle_timeout = '3s'").start().await;
-        assert_eq!(proxy.stream(api).await.text, api.opening() + &api.reasoning().repeat(40) + &api.closing());
+        assert_eq!(
+            proxy.stream(api).await.text,
+            api.opening() + &api.reasoning().repeat(40) + &api.text("Hi") + &api.closing()
+        );
         assert_eq!(a.count(), 1);
     }))
     .await;
@@ -70,16 +74,14 @@ async fn headers_and_then_half_a_body_time_out() {
 }
 
 #[tokio::test]
-async fn a_client_with_a_read_timeout_is_answered_in_place_of_it_and_the_gate_stays_closed() {
-    let a = Provider::start([Act::only(Step::Hang)]).await;
-    let proxy = Setup::new(&a.url).policy("failure_threshold = 1").start().await;
-    for stream in [false, true] {
-        let timeout = [("x-stainless-read-timeout", "0.5")];
-        let answer = proxy.send(&Api::Chat.line(stream), &timeout, &Api::Chat.request(stream, "")).await;
-        assert_eq!(answer.header("x-undaunted-attempts"), "1");
-        assert!(answer.text.contains(r#""code":"timeout""#), "{answer:?}");
-    }
-    assert_eq!(proxy.get("/status").await.json()["gates"][0]["circuit"], "closed");
+async fn a_response_that_flows_does_not_restart_the_deadline() {
+    // Counted from the head, the deadline would leave time for the body to end.
+    let flowing = Act::default().pause(1200).then(Step::Send(Act::STREAM_HEAD.into()));
+    let a = Provider::start([(0..14).fold(flowing, |act, _| act.send("data: 1\n\n").pause(100)).end()]).await;
+    let proxy = Setup::new(&a.url).policy("deadline = '2s'").start().await;
+    assert!(proxy.open("GET /shop/events", &[], "").await.collect().await.is_err());
+    let report = &proxy.reports(1).await[0];
+    assert_eq!(report["attempts"][0]["failure"]["circumstance"], "deadline", "{report}");
 }
 
 #[tokio::test]

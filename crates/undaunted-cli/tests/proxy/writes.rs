@@ -6,7 +6,7 @@ use undaunted::ledger::Write;
 use undaunted::store::Store;
 use undaunted::{Executor, Failure, Policy};
 
-use crate::support::{Act, Answer, Provider, Proxy, Setup, Step};
+use crate::support::{Act, Answer, Provider, Proxy, Setup, Step, read_until};
 
 const ORDER: &str = r#"{"order": 42, "cents": 1999}"#;
 const KEY: &str = "idempotency-key: k1\r\nauthorization: Bearer ann\r\n";
@@ -168,4 +168,48 @@ async fn a_write_recorded_as_release_0_1_recorded_it_is_replayed() {
 
     assert_paid(&pay(&Setup::new(&a.url).start_in(folder).await).await, "true");
     assert_eq!(a.count(), 0);
+}
+
+#[tokio::test]
+async fn a_write_that_outlives_its_client_keeps_its_place_in_max_in_flight() {
+    let go = CancellationToken::new();
+    let a = Provider::start([paid().after(&go)]).await;
+    let proxy = Setup::new(&a.url).policy("max_in_flight = 2").start().await;
+    let begin = async |key| proxy.begin("POST /shop/charges", &format!("idempotency-key: {key}\r\n"), ORDER).await;
+    for count in [1, 2] {
+        let _leaving = begin(count).await;
+        a.has_seen(count).await;
+    }
+    proxy.reports(2).await;
+    let mut third = begin(3).await;
+    let is_settled = async || a.count() > 2 || proxy.get("/status").await.json()["gates"][0]["waiting"] == 1;
+    proxy.until("the third waits or is sent", is_settled).await;
+    assert_eq!(a.count(), 2);
+    go.cancel();
+    read_until(&mut third, "201").await;
+}
+
+#[tokio::test]
+async fn a_write_carries_its_labels_to_the_ledger_and_its_id_and_key_to_the_error_and_the_report() {
+    let a = Provider::start([Act::only(Step::Drop)]).await;
+    let proxy = Setup::new(&a.url).start().await;
+    let pay = async |labels| {
+        proxy.send("POST /shop/charges", &[("idempotency-key", "k1"), ("x-undaunted-label", labels)], ORDER).await
+    };
+    assert_eq!((pay("no name").await.json()["error"]["code"].as_str(), a.count()), (Some("bad_label"), 0));
+    let lost = pay("thread=t1, customer=a=b").await;
+    let write = json!({"id": lost.header("x-undaunted-write"), "key": "k1"});
+    assert_eq!((&lost.json()["error"]["write"], &proxy.reports(1).await[0]["write"]), (&write, &write));
+    let labels = json!({"customer": "a=b", "request": "POST /charges", "thread": "t1"});
+    assert_eq!(proxy.get("/status").await.json()["unknown_writes"][0]["labels"], labels);
+    assert!(!a.seen(0).headers.contains_key("x-undaunted-label"));
+}
+
+#[tokio::test]
+async fn a_key_names_a_new_write_once_the_routes_keep_for_has_passed() {
+    let a = Provider::start([paid()]).await;
+    let proxy = Setup::new(&a.url).route("keep_for = '50ms'").start().await;
+    let first = pay(&proxy).await;
+    proxy.until("it runs again", async || pay(&proxy).await.header("x-undaunted-replayed").is_empty()).await;
+    assert!(a.count() == 2 && !first.header("x-undaunted-write").is_empty());
 }

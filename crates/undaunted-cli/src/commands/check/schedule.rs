@@ -17,17 +17,25 @@ pub(super) fn describe(policy: &Policy) -> String {
         total = total.saturating_add(*delay);
         limit.is_none_or(|(_, limit)| total <= limit)
     };
-    let delays: Vec<_> = policy.schedule().take(MOST_RETRIES).take_while(fits).collect();
+    let retries = if policy.outwaits_outages() { u32::MAX } else { policy.max_retries() };
+    let delays: Vec<_> = (0..retries).map(|retry| policy.delay(retry)).take(MOST_RETRIES).take_while(fits).collect();
     let total = delays.iter().fold(Duration::ZERO, |total, delay| total.saturating_add(*delay));
     let end = match limit {
-        Some((name, limit)) if delays.len() < policy.max_retries() as usize => format!("{name} ({})", Span(limit)),
+        Some((name, limit)) if delays.len() < retries as usize => format!("{name} ({})", Span(limit)),
         _ => "max_retries".to_owned(),
     };
-    match delays.len() {
+    let words = match delays.len() {
         0 => format!("none, as {end} allows no retry"),
         MOST_RETRIES => format!("{}, and so on", list(&delays)),
         _ => format!("{}; {} in all, then {end} ends the call", list(&delays), brief(total)),
+    };
+    if policy.outwaits_outages() && delays.len() > policy.max_retries() as usize {
+        return format!(
+            "{words}. A failure that may be the request's own fault gets {} retries.",
+            policy.max_retries()
+        );
     }
+    words
 }
 
 fn list(delays: &[Duration]) -> String {
@@ -60,7 +68,8 @@ pub(super) fn warnings(policy: &Policy) -> impl Iterator<Item = String> {
 fn too_few_retries(policy: &Policy) -> Option<String> {
     // The presets need no warning, and neither does someone who has turned retries off.
     let set = policy.settings();
-    let chosen = set.max_retries.is_some() || set.max_wait.is_some() || set.max_delay.is_some();
+    let chosen =
+        !policy.outwaits_outages() && (set.max_retries.is_some() || set.max_wait.is_some() || set.max_delay.is_some());
     let (name, limit) =
         waiting_limit(policy).filter(|_| chosen && (policy.max_retries() > 0 || set.max_wait.is_some()))?;
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use hashlink::LruCache;
 
-use crate::proxy::request::{Inbound, json};
+use crate::proxy::request::{Inbound, Meaning, Payload, json};
 use crate::sync::lock;
 
 const MAX_ALIASES: usize = 10_000;
@@ -22,11 +22,11 @@ impl Aliases {
     }
 
     /// Puts the provider's id in place of an announced one, and says whether the request changed.
-    pub(in crate::proxy) fn translate(&self, inbound: &mut Inbound) -> bool {
-        if let Some((id, span)) = &inbound.meaning.previous_response
+    pub(in crate::proxy) fn translate(&self, meaning: &Meaning, inbound: &mut Inbound, payload: &mut Payload) -> bool {
+        if let Some((id, span)) = &meaning.previous_response
             && let Some(real) = lock(&self.0).get(id)
         {
-            inbound.body = json::replace(&inbound.body, span.clone(), real).into();
+            *payload = Payload::new(json::replace(&payload.bytes, span.clone(), real));
             return true;
         }
         if let Some(id) = inbound.path.split_once("/responses/").and_then(|(_, rest)| rest.split('/').next())

@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::event;
+use super::event::event;
 use crate::config::Dialect;
 use crate::proxy::problem::Problem;
 use crate::proxy::request::Api;

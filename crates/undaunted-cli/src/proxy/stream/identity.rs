@@ -6,10 +6,11 @@
 
 use bytes::Bytes;
 use serde_json::{Value, json};
+use undaunted::dialect::json::Object;
+use undaunted::stream::{self, Fields};
 
-use super::frames::{Boundaries, Fields};
-use super::{Aliases, event};
-use crate::proxy::request::json::Object;
+use super::aliases::Aliases;
+use super::event::event;
 
 /// The Response that the client has been told of.
 pub(super) struct Identity(Value);
@@ -38,11 +39,9 @@ impl Identity {
     }
 
     /// `frames` without a second `response.created`, and under the announced id.
-    pub(super) fn impose(&self, mut frames: &[u8], aliases: &Aliases) -> Bytes {
+    pub(super) fn impose(&self, frames: &[u8], aliases: &Aliases) -> Bytes {
         let mut imposed = Vec::with_capacity(frames.len());
-        while !frames.is_empty() {
-            let frame;
-            (frame, frames) = frames.split_at(Boundaries::default().find(frames).unwrap_or(frames.len()));
+        for frame in stream::frames(frames) {
             imposed.extend_from_slice(self.rewrite(frame, aliases).as_deref().unwrap_or(frame));
         }
         imposed.into()

@@ -57,7 +57,8 @@ impl Api {
                 "usage": {"prompt_tokens": 7, "completion_tokens": 3}}"#
             }
             Self::Responses => {
-                r#"{"novel": 1.0, "object": "response", "status": "completed", "error": null, "output": [],
+                r#"{"novel": 1.0, "object": "response", "status": "completed", "error": null,
+                "output": [{"type": "message", "content": [{"type": "output_text", "text": "Hello"}]}],
                 "usage": {"input_tokens": 7, "output_tokens": 3}}"#
             }
             Self::Messages => {

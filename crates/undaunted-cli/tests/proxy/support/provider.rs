@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +27,9 @@ pub(crate) enum Step {
 pub(crate) struct Act(Vec<Step>);
 
 impl Act {
+    pub(crate) const STREAM_HEAD: &str =
+        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nx-request-id: r1\r\ntransfer-encoding: chunked\r\n\r\n";
+
     pub(crate) fn reply(status: u16, body: impl AsRef<[u8]>) -> Self {
         Self::reply_with(status, "", body)
     }
@@ -48,14 +51,12 @@ impl Act {
     }
 
     pub(crate) fn stream() -> Self {
-        Self::raw(
-            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nx-request-id: r1\r\ntransfer-encoding: chunked\r\n\r\n",
-        )
+        Self::raw(Self::STREAM_HEAD)
     }
 
-    pub(crate) fn send(self, events: impl AsRef<str>) -> Self {
+    pub(crate) fn send(self, events: impl AsRef<[u8]>) -> Self {
         let events = events.as_ref();
-        self.then(Step::Send(format!("{:x}\r\n{events}\r\n", events.len()).into()))
+        self.then(Step::Send([format!("{:x}\r\n", events.len()).as_bytes(), events, b"\r\n"].concat()))
     }
 
     /// Ends a stream cleanly, as far as HTTP can tell.
@@ -107,9 +108,8 @@ impl Provider {
     }
 
     pub(crate) async fn deciding(script: impl Fn(usize, &Seen) -> Act + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let provider =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), log: watch::Sender::default() };
+        let (url, socket) = closed_port();
+        let (listener, provider) = (socket.listen(4096).unwrap(), Self { url, log: watch::Sender::default() });
         let (log, script) = (provider.log.clone(), Arc::new(script));
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {

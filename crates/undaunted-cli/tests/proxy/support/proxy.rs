@@ -23,6 +23,7 @@ pub(crate) struct Setup {
     server: String,
     policy: toml::Table,
     route: String,
+    open_files: Option<u32>,
 }
 
 impl Setup {
@@ -34,7 +35,8 @@ impl Setup {
     pub(crate) fn with_first(url: &str, more: &str) -> Self {
         let policy =
             "max_retries = 2\ninitial_delay = '5ms'\njitter = 'none'\nfailure_threshold = 1000".parse().unwrap();
-        Self { targets: Vec::new(), server: String::new(), policy, route: String::new() }.fallback(url, more)
+        Self { targets: Vec::new(), server: String::new(), policy, route: String::new(), open_files: None }
+            .fallback(url, more)
     }
 
     pub(crate) fn fallback(mut self, url: &str, more: &str) -> Self {
@@ -51,6 +53,12 @@ impl Setup {
         Self { route: keys.to_owned(), ..self }
     }
 
+    /// Sets the hard limit on the proxy's open files.
+    #[cfg(unix)]
+    pub(crate) fn open_files(self, limit: u32) -> Self {
+        Self { open_files: Some(limit), ..self }
+    }
+
     pub(crate) fn policy(mut self, keys: &str) -> Self {
         self.policy.extend(keys.parse::<toml::Table>().unwrap());
         self
@@ -58,7 +66,7 @@ impl Setup {
 
     /// The command that serves it, with its files in `folder`.
     pub(crate) fn command(&self, folder: &TempDir) -> Command {
-        let Self { targets, server, policy, route } = self;
+        let Self { targets, server, policy, route, open_files } = self;
         let mut text = format!("[server]\n{server}\n[policy]\n{policy}\n");
         let routes = [
             ("openai", "openai"),
@@ -69,14 +77,17 @@ impl Setup {
         ];
         for (name, dialect) in routes {
             // Each of these keys means something to only one kind of route.
-            let is_for_http = route.starts_with("deduplicates") || route.starts_with("safe");
+            let is_for_http = ["deduplicates", "safe", "keep_for"].iter().any(|key| route.starts_with(key));
             let route = if is_for_http == (dialect == "http") { route } else { "" };
             let targets = targets.iter().map(|it| if dialect == "http" { without_model(it) } else { it.clone() });
             let targets = targets.collect::<Vec<_>>().join(", ");
             writeln!(text, "[routes.{name}]\ndialect = '{dialect}'\n{route}\ntargets = [{targets}]").unwrap();
         }
         std::fs::write(folder.path().join("undaunted.toml"), text).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_undaunted"));
+        let mut command = Command::new(if open_files.is_some() { "/bin/sh" } else { env!("CARGO_BIN_EXE_undaunted") });
+        if let Some(limit) = open_files {
+            command.args(["-c", &format!(r#"ulimit -n {limit} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_undaunted")]);
+        }
         command.current_dir(folder).env_clear().env("HOME", folder.path()).kill_on_drop(true);
         command.env("OWN_KEY", "own-key").env("TOKEN", "the-proxy-token-0123456789");
         command.args(["serve", "--config", "undaunted.toml", "--workers", "2", "--reports", "reports.jsonl"]);

@@ -6,17 +6,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use undaunted::ledger::{Receipt, Write};
 
-use crate::proxy::keys::{Fingerprint, is_secret_header, is_secret_parameter};
-use crate::proxy::problem::Problem;
-use crate::proxy::reply::Reply;
-use crate::proxy::request::{IDEMPOTENCY_KEY, Inbound};
-use crate::proxy::route::Route;
+use super::keys::{Fingerprint, is_secret_header, is_secret_parameter};
+use super::problem::Problem;
+use super::reply::Reply;
+use super::request::{IDEMPOTENCY_KEY, Inbound, LABEL};
+use super::route::Route;
 
 const MAX_KEY: usize = 1024;
+const MAX_LABELS: usize = 16;
 /// Up to this size a JSON body is compared as a value, so that the order of its keys does not matter.
 const MAX_PARSED: usize = 1 << 20;
 
-pub(super) fn write(route: &Route, inbound: &Inbound) -> Result<Write, Problem> {
+pub(super) fn write(route: &Route, inbound: &Inbound, body: &[u8]) -> Result<Write, Problem> {
     let keys: Vec<_> =
         inbound.headers.get_all(IDEMPOTENCY_KEY).iter().map(|key| str::from_utf8(key.as_bytes())).collect();
     let key = match keys[..] {
@@ -26,15 +27,34 @@ pub(super) fn write(route: &Route, inbound: &Inbound) -> Result<Write, Problem> 
             return Err(Problem::new(StatusCode::BAD_REQUEST, "bad_idempotency_key", message));
         }
     };
-    let parsed =
-        (inbound.body.len() <= MAX_PARSED).then(|| serde_json::from_slice::<Value>(&inbound.body).ok()).flatten();
-    let body = parsed.unwrap_or_else(|| Fingerprint::of_secrets(vec![&inbound.body]).as_str().into());
+    let parsed = (body.len() <= MAX_PARSED).then(|| serde_json::from_slice::<Value>(body).ok()).flatten();
+    let body = parsed.unwrap_or_else(|| Fingerprint::of_secrets(vec![body]).as_str().into());
     let query: Vec<_> = inbound.parameters().filter(|parameter| !is_secret_parameter(parameter)).collect();
     // Web frameworks redirect to add or drop a last slash, and the client follows under the same key.
     let path = inbound.path.trim_end_matches('/');
-    let arguments = json!({"request": format!("{} {path}", inbound.method), "query": query, "body": body});
+    let request = format!("{} {path}", inbound.method);
+    let arguments = json!({"request": request, "query": query, "body": body});
     let scope = [&route.upstreams[0].origin, credential(inbound).as_str()].concat();
-    Ok(Write::new(route.config.name.as_str(), &arguments).with_key(key).with_scope(scope))
+    let mut write = Write::new(route.config.name.as_str(), &arguments).with_key(key).with_scope(scope).relayed();
+    if let Some(keep_for) = route.config.keep_for {
+        write = write.with_keep_for(keep_for);
+    }
+    let labels = [("request", &*request)].into_iter().chain(labels(inbound)?);
+    Ok(labels.fold(write, |write, (name, value)| write.with_label(name, value)))
+}
+
+/// The client's own. HTTP libraries join repeated headers with commas.
+fn labels(inbound: &Inbound) -> Result<Vec<(&str, &str)>, Problem> {
+    let texts = inbound.headers.get_all(LABEL).iter().map(|value| str::from_utf8(value.as_bytes()).unwrap_or_default());
+    let label = |text| str::split_once(text, '=').map(|(name, value)| (name.trim(), value.trim()));
+    let labels: Option<Vec<_>> = texts.flat_map(|text| text.split(',')).map(label).collect();
+    labels.filter(|labels| labels.len() <= MAX_LABELS && labels.iter().all(|(name, _)| !name.is_empty())).ok_or_else(
+        || {
+            let message =
+                format!("`{LABEL}` takes up to {MAX_LABELS} labels, each as name=value, with commas between them");
+            Problem::new(StatusCode::BAD_REQUEST, "bad_label", message)
+        },
+    )
 }
 
 /// What changes from one try to the next must stay out of the scope, or a repeat would pass for a new write.
@@ -79,15 +99,15 @@ impl From<Content> for Vec<u8> {
     }
 }
 
-/// `None` if it is too large to keep.
-pub(super) fn text(reply: &Reply) -> Option<String> {
+/// What the repeats of a write get. It has no result if the reply is too large to keep.
+pub(super) fn receipt(reply: &Reply) -> Receipt {
     let kept = reply.headers.iter().filter(|(name, _)| !matches!(**name, SET_COOKIE | CONTENT_LENGTH));
     let stored = (reply.body.len() <= Receipt::MAX_RESULT).then(|| Stored {
         status: reply.status.as_u16(),
         headers: kept.map(|(name, value)| (name.to_string(), value.as_bytes().into())).collect(),
         body: reply.body[..].into(),
     });
-    serde_json::to_string(&stored?).ok()
+    stored.and_then(|stored| serde_json::to_string(&stored).ok()).map_or_else(Receipt::without_result, Receipt::new)
 }
 
 /// The response that a receipt stands for. One that a person settled has no stored response.

@@ -6,13 +6,17 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::aliases::Aliases;
+use super::event::event;
 use super::identity::Identity;
-use super::{Aliases, event};
 use crate::config::Server;
-use crate::proxy::outlet::from_now;
-use crate::proxy::request::{Api, Inbound};
+use crate::proxy::request::Api;
+use crate::proxy::sdk::Timeout;
 
-pub(in crate::proxy) struct Pulse {
+/// Keeps arithmetic on instants from overflowing.
+const LONGEST: Duration = Duration::from_hours(24 * 365);
+
+pub(in crate::proxy) struct KeepAlive {
     api: Api,
     /// When the next keep-alive is to be sent, unless something else is sent first.
     pub(in crate::proxy) due: Instant,
@@ -26,15 +30,21 @@ pub(in crate::proxy) struct Pulse {
     aliases: Aliases,
 }
 
-impl Pulse {
-    pub(in crate::proxy) fn new(api: Api, inbound: &Inbound, server: &Server, aliases: Aliases) -> Self {
-        let after = server.keep_alive_after.min(inbound.patience().unwrap_or(Duration::MAX));
+impl KeepAlive {
+    pub(in crate::proxy) fn new(
+        api: Api,
+        model: &str,
+        timeout: Option<Timeout>,
+        server: &Server,
+        aliases: Aliases,
+    ) -> Self {
+        let after = server.keep_alive_after.min(timeout.map_or(LONGEST, Timeout::nearly));
         Self {
             api,
-            due: from_now(after),
+            due: Instant::now() + after,
             after,
             every: server.keep_alive_every.min(after).max(Duration::from_millis(10)),
-            model: inbound.meaning.model.clone().unwrap_or_default(),
+            model: model.to_owned(),
             opening: None,
             has_output: false,
             identity: None,
@@ -46,9 +56,13 @@ impl Pulse {
         self.opening = data.filter(|_| matches!(self.api, Api::Chat | Api::Responses));
     }
 
-    /// The next keep-alive.
-    pub(in crate::proxy) fn beat(&mut self) -> Bytes {
-        self.due = from_now(self.every);
+    /// Begins the time between two keep-alives, and returns its end.
+    pub(in crate::proxy) fn put_off(&mut self) -> Instant {
+        self.due = Instant::now() + self.every;
+        self.due
+    }
+
+    pub(in crate::proxy) fn next(&mut self) -> Bytes {
         let opening: Value = self.opening.as_deref().and_then(|data| data.parse().ok()).unwrap_or_default();
         let created = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         match self.api {
@@ -83,7 +97,7 @@ impl Pulse {
 
     /// Notes that whole frames are about to be sent, and makes them agree with the keep-alives before them.
     pub(in crate::proxy) fn pass(&mut self, frames: Bytes) -> Bytes {
-        self.due = from_now(self.after);
+        self.due = Instant::now() + self.after;
         self.has_output = true;
         if self.api == Api::Responses {
             self.opening = None;

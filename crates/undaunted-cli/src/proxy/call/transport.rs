@@ -1,0 +1,121 @@
+//! The proxy as the library's loop sees it: a way to send a request, and to read its response as that calls for.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures_util::future::BoxFuture;
+use http::StatusCode;
+use undaunted::driver::{Signals, Straggler, Transport};
+use undaunted::recovery::{Attempt, Recovery, Signal};
+use undaunted::{Failure, Kind, dialect};
+
+use super::context::Call;
+use super::exchange::{Ended, Exchange, Output};
+use super::{flowing, tunnel, whole};
+use crate::chaos;
+use crate::proxy::headers::{self, Compression};
+use crate::proxy::observer::Wait;
+use crate::proxy::request::Repetition;
+
+/// Bodies that are used as they come, and may never end.
+const FLOWING_TYPES: [&str; 6] = [
+    "text/event-stream",
+    "application/x-ndjson",
+    "application/grpc",
+    "application/vnd.amazon.eventstream",
+    "audio/",
+    "video/",
+];
+
+pub(super) struct HttpTransport(pub(super) Arc<Call>);
+
+impl Transport for HttpTransport {
+    type Output = Output;
+    type Exchange = BoxFuture<'static, Result<Ended, Failure>>;
+
+    fn send(&mut self, attempt: Attempt, signals: Signals) -> Self::Exchange {
+        let (call, number, target) = (self.0.clone(), attempt.number(), attempt.target_index());
+        if call.meaning.is_stream {
+            call.responder.note_attempt(call.provenance(number, target));
+        }
+        if call.is_compacted(target) {
+            signals.send(Signal::Changed("dropped the oldest turns of the history".into()));
+        }
+        Box::pin(send(Exchange { call, number, target, signals }))
+    }
+
+    fn read(&mut self, ended: Result<Ended, Failure>) -> Ended {
+        read(ended)
+    }
+
+    fn repair<'a>(&'a mut self, target: usize, failure: &Failure, _: Option<&Output>) -> BoxFuture<'a, bool> {
+        Box::pin(ready(failure.kind == Kind::ContextTooLong && self.0.compact(target)))
+    }
+
+    fn on_wait(&mut self, recovery: &Recovery) {
+        let (route, Some((target, expected))) = (&self.0.route.config, recovery.waits_for()) else { return };
+        self.0.note_wait(|| Wait {
+            route: route.name.clone(),
+            target: route.targets[target].name.clone(),
+            failure: recovery.last_failure().map(|failure| failure.kind),
+            next_try: recovery.rests_until().and(Some(expected)),
+        });
+    }
+
+    fn outlive(&mut self, straggler: Straggler<Self::Exchange>) {
+        let shared = &self.0.shared;
+        // There is no runtime if the call is being dropped because the process is ending.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let finish = straggler.finish(|ended| Some(read(ended)));
+            shared.tasks.spawn_on(shared.stop.clone().run_until_cancelled_owned(finish), &runtime);
+        }
+    }
+}
+
+fn read(ended: Result<Ended, Failure>) -> Ended {
+    ended.unwrap_or_else(|failure| Ended::failure(failure, None))
+}
+
+async fn send(exchange: Exchange) -> Result<Ended, Failure> {
+    let Call { shared, route, inbound, meaning, .. } = &*exchange.call;
+    let (mut request, sent) = {
+        let payload = exchange.call.payload(exchange.target);
+        (route.upstreams[exchange.target].request(inbound, meaning, &payload)?, payload.bytes)
+    };
+    let response = if inbound.upgrade.is_some() {
+        headers::add_websocket_upgrade(request.headers_mut());
+        Box::pin(shared.client.send_http1(request)).await?
+    } else {
+        chaos::send(shared.chaos.as_deref(), &shared.client, exchange.target, request).await?
+    };
+    let (mut head, body) = response.into_parts();
+    route.adapt(&mut head, exchange.target, inbound);
+    if inbound.caller.timeout.is_some() {
+        exchange.signal(Signal::Bytes);
+    }
+    if let Some(limits) = dialect::rate_limits(&head.headers, SystemTime::now()) {
+        exchange.signal(Signal::Limits(limits));
+    }
+
+    if head.status == StatusCode::SWITCHING_PROTOCOLS {
+        return tunnel::open(&exchange.call, head);
+    }
+    let content_type = || headers::content_type(&head.headers);
+    let flows = head.status.is_success()
+        && match meaning.api {
+            Some(_) => meaning.is_stream && !content_type().contains("json"),
+            // A write in the ledger has to be able to outlive its client.
+            None if meaning.repetition == Repetition::KeyedWrite => false,
+            None => FLOWING_TYPES.iter().any(|kind| content_type().starts_with(kind)),
+        };
+    if !flows {
+        return whole::gather(&exchange, sent, head, body).await;
+    }
+    drop(sent);
+    if meaning.is_stream && headers::compression(&head.headers) != Compression::Other {
+        Box::pin(flowing::relay(&exchange, head, body)).await
+    } else {
+        Box::pin(flowing::pass_through(&exchange, head, Vec::new(), body)).await
+    }
+}
