@@ -1,10 +1,11 @@
 //! The native module of the `undaunted` Python package.
 //!
-//! It holds the state machine and nothing that runs a user's function: Python calls, sleeps and
+//! It is a skin on `undaunted-bridge`, and runs no user's function: Python calls, sleeps and
 //! cancels. Failures, settings and reports cross as JSON, which only a call in trouble pays for.
 
-mod dialect;
-mod fork;
+mod classify;
+mod convert;
+mod holder;
 mod ledger;
 mod logging;
 mod machine;
@@ -12,14 +13,8 @@ mod plan;
 mod policy;
 mod wake;
 
-use std::fmt::Display;
-
-use pyo3::exceptions::PyValueError;
+use convert::invalid;
 use pyo3::prelude::*;
-
-fn invalid(error: impl Display) -> PyErr {
-    PyValueError::new_err(error.to_string())
-}
 
 #[pymodule]
 mod _native {
@@ -29,12 +24,15 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        dialect::{advice, classify_code, classify_error, classify_response, keep_history, usual_action},
-        fork::after_fork,
+        classify::{
+            advice, classify_code, classify_error, classify_response, keep_history, no_answer, read_request,
+            usual_action,
+        },
+        holder::{Holder, judge_answer},
         ledger::{Late, Store, Write},
-        logging::flush_log,
+        logging::{flush_log, printable},
         machine::Machine,
-        plan::{Gate, Plan},
+        plan::{Gate, Plan, after_fork, isolate_gates, model_gate_name},
         policy::{Policy, seconds, settings_from_env},
     };
 

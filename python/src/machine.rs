@@ -1,262 +1,152 @@
-//! The state machine of one call, safe or a write, on a clock that tests can move forward.
+//! The state machine of one call. Each method is the bridge's of the same name.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::task::Waker;
-use std::time::{Duration, Instant};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
-use serde_json::json;
-use undaunted::executor::Clerk;
-use undaunted::ledger::Resolution;
-use undaunted::recovery::{Recovery, Step};
-use undaunted::{Attempt, Usage};
+use undaunted::Usage;
+use undaunted_bridge::{Call, CallOptions, Order, Step};
 
-use crate::ledger::{ANY_REPEAT, Late, Write, receipt};
+use crate::convert::{from_json, from_name, invalid, to_json};
+use crate::ledger::Write;
 use crate::logging::flush_log;
 use crate::plan::Plan;
-use crate::{invalid, wake};
+use crate::wake;
 
-/// How far skipped waits have put any call's clock ahead, in nanoseconds. New calls start from
-/// there, or they would find gates paused until a time that others have already passed.
-static SKIPPED: AtomicU64 = AtomicU64::new(0);
+type OrderTuple = (usize, u32, Option<f64>, Option<String>);
 
-// Boxing the safe call would cost every success an allocation.
-#[expect(clippy::large_enum_variant)]
-enum Engine {
-    Safe(Recovery),
-    Write(Box<Clerk>),
-}
-
-/// Evaluates an expression with whichever machine the engine holds, as their methods have the same names.
-macro_rules! either {
-    ($engine:expr, $machine:ident => $expression:expr) => {
-        match $engine {
-            Engine::Safe($machine) => $expression,
-            Engine::Write($machine) => $expression,
-        }
-    };
-}
-
-impl Engine {
-    fn recovery(&self) -> &Recovery {
-        match self {
-            Self::Safe(recovery) => recovery,
-            Self::Write(clerk) => clerk.recovery(),
-        }
-    }
-
-    fn clerk(&mut self) -> Option<&mut Clerk> {
-        match self {
-            Self::Safe(_) => None,
-            Self::Write(clerk) => Some(clerk),
-        }
-    }
-}
-
-/// An attempt's target, number, timeout and key.
-type Order = (usize, u32, Option<f64>, Option<String>);
-
-fn order(attempt: &Attempt) -> Order {
-    let timeout = attempt.timeout().map(|timeout| timeout.as_secs_f64());
-    (attempt.target_index(), attempt.number(), timeout, attempt.key().map(str::to_owned))
+fn tuple(Order { target, number, timeout, key }: Order) -> OrderTuple {
+    (target, number, timeout, key)
 }
 
 #[pyclass(frozen, module = "undaunted._native")]
-pub(crate) struct Machine {
-    engine: Mutex<Engine>,
-    ahead: AtomicU64,
-}
+pub(crate) struct Machine(Mutex<Call>);
 
 impl Machine {
-    fn with<T>(&self, py: Python<'_>, act: impl FnOnce(&mut Engine, Instant) -> T) -> PyResult<T> {
+    pub(crate) fn with<T>(&self, py: Python<'_>, act: impl FnOnce(&mut Call) -> T) -> PyResult<T> {
         // A waker runs Python code, so the holder of this lock may be waiting for the GIL.
-        let mut engine = self.engine.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
-        let result = act(&mut engine, clock(self.ahead.load(Ordering::Relaxed)));
-        drop(engine);
+        let result = act(&mut self.0.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner));
         flush_log(py).map(|()| result)
     }
-
-    fn key(&self, py: Python<'_>) -> PyResult<Option<String>> {
-        self.with(py, |engine, _| engine.clerk()?.key().map(str::to_owned))
-    }
-}
-
-fn clock(ahead: u64) -> Instant {
-    Instant::now() + Duration::from_nanos(ahead)
 }
 
 #[pymethods]
 impl Machine {
     #[new]
-    #[pyo3(signature = (plan, repairs = false, write = None, verifies = false))]
-    fn new(py: Python<'_>, plan: &Plan, repairs: bool, write: Option<&Write>, verifies: bool) -> Self {
-        let ahead = SKIPPED.load(Ordering::Relaxed);
-        let recovery = Recovery::new(plan.get(py), clock(ahead));
-        let recovery = if repairs { recovery.with_repair() } else { recovery };
-        let engine = match write {
-            None => Engine::Safe(recovery),
-            Some(Write { store, write }) => {
-                let clerk = Clerk::new(recovery, store, write.clone());
-                Engine::Write(Box::new(if verifies { clerk.with_verify() } else { clerk }))
-            }
-        };
-        Self { engine: Mutex::new(engine), ahead: ahead.into() }
+    #[pyo3(signature = (plan, repairs = false, write = None, verifies = false, tokens = 0))]
+    fn new(plan: &Plan, repairs: bool, write: Option<&Write>, verifies: bool, tokens: u64) -> Self {
+        let write = write.map(|Write { store, write }| (store, write.clone()));
+        Self(Mutex::new(Call::new(&plan.0, CallOptions { repairs, write, verifies, tokens })))
     }
 
-    /// The first attempt of a safe call, if nothing stands in its way. Otherwise, `poll`.
-    fn begin(&self, py: Python<'_>) -> PyResult<Option<Order>> {
-        self.with(py, |engine, now| match engine {
-            Engine::Safe(recovery) => match recovery.poll(now, Waker::noop()) {
-                Step::Attempt(attempt) => Some(order(&attempt)),
-                _ => None,
-            },
-            Engine::Write(_) => None,
-        })
+    fn begin(&self, py: Python<'_>) -> PyResult<Option<OrderTuple>> {
+        self.with(py, |call| call.begin().map(tuple))
     }
 
     /// The next step's name, and its details.
     fn poll(&self, py: Python<'_>, wake: Py<PyAny>) -> PyResult<Py<PyAny>> {
-        let waker = wake::waker(wake);
-        match self.with(py, |engine, now| (either!(engine, machine => machine.poll(now, &waker)), now))? {
-            (Step::Attempt(attempt), _) => ("attempt", order(&attempt)).into_py_any(py),
-            (Step::Wait { until }, now) => ("wait", until.map(|until| (until - now).as_secs_f64())).into_py_any(py),
-            (Step::Retrying(retry), _) => {
-                let (failure, wait) = (json!(retry.failure).to_string(), retry.wait.as_secs_f64());
-                ("retrying", (retry.attempt, &*retry.target, &*retry.next_target, failure, wait)).into_py_any(py)
+        match self.with(py, |call| call.poll(wake::waker(wake)))? {
+            Step::Attempt(order) => ("attempt", tuple(order)).into_py_any(py),
+            Step::Abandon { number, timed_out, grace } => ("abandon", (number, timed_out, grace)).into_py_any(py),
+            Step::Wait { seconds } => ("wait", seconds).into_py_any(py),
+            Step::Retrying { attempt, target, next_target, failure, wait } => {
+                ("retrying", (attempt, target, next_target, to_json(failure), wait)).into_py_any(py)
             }
-            (Step::Repair, _) => ("repair", ()).into_py_any(py),
-            (Step::Verify, _) => ("verify", self.key(py)?).into_py_any(py),
-            (Step::Finish(_), _) => ("finish", ()).into_py_any(py),
-            (step, _) => unreachable!("{step:?} was not asked for"),
+            Step::Repair { target, is_too_long } => ("repair", (target, is_too_long)).into_py_any(py),
+            Step::Verify { key, seconds } => ("verify", (key, seconds)).into_py_any(py),
+            Step::Finish { winner } => ("finish", winner).into_py_any(py),
         }
     }
 
-    /// Moves the call's clock to the end of its wait, and returns whether time alone would end that.
+    fn time_left(&self, py: Python<'_>) -> PyResult<f64> {
+        self.with(py, |call| call.time_left().unwrap_or(f64::INFINITY))
+    }
+
     fn skip_wait(&self, py: Python<'_>, for_everyone: bool) -> PyResult<bool> {
-        let left = self.with(py, |engine, now| engine.recovery().rests_until().map(|until| until - now))?;
-        let Some(left) = left else { return Ok(false) };
-        let left = u64::try_from(left.as_nanos()).map_err(|_| invalid("a wait of centuries cannot be skipped"))?;
-        let ahead = self.ahead.load(Ordering::Relaxed).saturating_add(left);
-        self.ahead.store(ahead, Ordering::Relaxed);
-        if for_everyone {
-            SKIPPED.fetch_max(ahead, Ordering::Relaxed);
-        }
-        Ok(true)
+        self.with(py, |call| call.skip_wait(for_everyone))?.map_err(invalid)
     }
 
-    #[pyo3(signature = (result = None))]
-    fn succeed(&self, py: Python<'_>, result: Option<String>) -> PyResult<()> {
-        self.with(py, |engine, now| match engine {
-            Engine::Safe(recovery) => recovery.handle_success(now),
-            Engine::Write(clerk) => clerk.handle_success(now, receipt(result)),
-        })
+    fn signal(&self, py: Python<'_>, number: u32, signal: &str) -> PyResult<bool> {
+        let signal = from_name(signal)?;
+        self.with(py, |call| call.signal(number, signal))
     }
 
-    fn fail(&self, py: Python<'_>, failure: &str, error: &str) -> PyResult<()> {
-        let failure = serde_json::from_str(failure).map_err(invalid)?;
-        self.with(py, |engine, now| match engine {
-            Engine::Safe(recovery) => recovery.handle_failure(now, failure),
-            Engine::Write(clerk) => clerk.handle_failure(now, failure, error),
-        })
+    fn headers(&self, py: Python<'_>, number: u32, headers: Vec<(String, String)>) -> PyResult<()> {
+        self.with(py, |call| call.headers(number, &headers))
     }
 
-    fn time_out(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, |engine, now| either!(engine, machine => machine.handle_timeout(now)))
+    fn usage(&self, py: Python<'_>, number: u32, input: u64, output: u64, cached: u64) -> PyResult<()> {
+        self.with(py, |call| call.usage(number, Usage::new(input, output).with_cached(cached)))
+    }
+
+    #[pyo3(signature = (number, result = None))]
+    fn succeed(&self, py: Python<'_>, number: u32, result: Option<String>) -> PyResult<()> {
+        self.with(py, |call| call.succeed(number, result))
+    }
+
+    fn fail(&self, py: Python<'_>, number: u32, error: &str) -> PyResult<bool> {
+        let error = from_json(error)?;
+        self.with(py, |call| call.fail(number, error))
+    }
+
+    fn suspend(&self, py: Python<'_>, number: u32, call_id: Option<&str>) -> PyResult<()> {
+        self.with(py, |call| call.suspend(number, call_id))
+    }
+
+    fn leave_running(&self, py: Python<'_>, number: u32) -> PyResult<Option<f64>> {
+        self.with(py, |call| call.leave_running(number))
+    }
+
+    fn forget(&self, py: Python<'_>, number: u32) -> PyResult<()> {
+        self.with(py, |call| call.forget(number))
     }
 
     fn cancel(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, |engine, now| match engine {
-            Engine::Safe(recovery) => recovery.cancel(now),
-            Engine::Write(clerk) => {
-                clerk.cancel(now);
-                // The caller can also leave in a hook that runs after the finish.
-                clerk.undeliver();
-            }
-        })
-    }
-
-    fn content(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, |engine, _| {
-            if let Engine::Safe(recovery) = engine {
-                recovery.handle_content();
-            }
-        })
-    }
-
-    fn commit(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, |engine, _| {
-            if let Engine::Safe(recovery) = engine {
-                recovery.commit();
-            }
-        })
-    }
-
-    fn add_usage(&self, py: Python<'_>, input: u64, output: u64, cached: u64) -> PyResult<()> {
-        let usage = Usage::new(input, output).with_cached(cached);
-        self.with(py, |engine, _| either!(engine, machine => machine.handle_usage(usage)))
+        self.with(py, Call::cancel)
     }
 
     fn repaired(&self, py: Python<'_>, changed: bool) -> PyResult<()> {
-        self.with(py, |engine, _| either!(engine, machine => machine.handle_repair(changed)))
+        self.with(py, |call| call.repaired(changed))
+    }
+
+    fn verdict(&self, py: Python<'_>, happened: Option<bool>, result: Option<String>) -> PyResult<()> {
+        self.with(py, |call| call.verdict(happened, result))
     }
 
     fn try_again(&self, py: Python<'_>) -> PyResult<bool> {
-        self.with(py, |engine, now| match engine {
-            Engine::Safe(recovery) => {
-                recovery.try_again(now);
-                recovery.report().gave_up.is_none()
-            }
-            Engine::Write(clerk) => clerk.try_again(now),
-        })
+        self.with(py, Call::try_again)
+    }
+
+    fn taught(&self, py: Python<'_>, error: &str) -> PyResult<Option<String>> {
+        self.with(py, |call| call.taught(error).map(to_json))
     }
 
     /// The report as JSON, its summary, and its table.
     fn report(&self, py: Python<'_>) -> PyResult<(String, String, String)> {
-        let report = self.with(py, |engine, _| engine.recovery().report())?;
-        Ok((json!(report).to_string(), report.summary(), report.to_string()))
+        let report = self.with(py, |call| call.report())?;
+        Ok((to_json(&report), report.summary(), report.to_string()))
     }
 
     fn leading_target(&self, py: Python<'_>) -> PyResult<Option<usize>> {
-        self.with(py, |engine, _| engine.recovery().leading_target())
+        self.with(py, |call| call.leading_target())
     }
 
     fn for_model(&self, py: Python<'_>, cause: Option<&str>) -> PyResult<String> {
-        self.with(py, |engine, _| match engine {
-            Engine::Safe(recovery) => recovery.report().for_model(cause),
-            Engine::Write(clerk) => clerk.for_model(cause),
-        })
+        self.with(py, |call| call.for_model(cause))
     }
 
-    fn suspend(&self, py: Python<'_>, call_id: Option<&str>) -> PyResult<()> {
-        let token = call_id.unwrap_or(ANY_REPEAT);
-        self.with(py, |engine, now| engine.clerk().map(|clerk| clerk.handle_suspension(now, token))).map(drop)
-    }
-
-    fn late(&self, py: Python<'_>) -> PyResult<Option<Late>> {
-        self.with(py, |engine, _| engine.clerk()?.late().map(Late::from))
-    }
-
-    /// `happened` is `None` for "cannot tell".
-    fn verdict(&self, py: Python<'_>, happened: Option<bool>, result: Option<String>) -> PyResult<()> {
-        let verdict =
-            happened.map(|yes| if yes { Resolution::Happened(receipt(result)) } else { Resolution::NotHappened });
-        self.with(py, |engine, now| engine.clerk().map(|clerk| clerk.handle_verdict(now, verdict))).map(drop)
+    fn write_id(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.with(py, |call| call.report().write.map(|write| write.id))
     }
 
     /// The stored result, if it was kept, and whether it is an error.
     fn replay(&self, py: Python<'_>) -> PyResult<Option<(Option<String>, bool)>> {
-        self.with(py, |engine, _| {
-            engine.clerk()?.replay().map(|receipt| (receipt.result().map(str::to_owned), receipt.is_error()))
-        })
+        self.with(py, |call| call.replay().map(|receipt| (receipt.result().map(str::to_owned), receipt.is_error())))
     }
 
     /// The ledger's refusal, as JSON and as text.
     fn refusal(&self, py: Python<'_>) -> PyResult<Option<(String, String)>> {
-        self.with(py, |engine, _| {
-            engine.clerk()?.refusal().map(|refusal| (json!(refusal).to_string(), refusal.to_string()))
-        })
+        self.with(py, |call| call.refusal().map(|refusal| (to_json(refusal), refusal.to_string())))
     }
 }

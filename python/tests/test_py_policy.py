@@ -19,14 +19,14 @@ def test_settings_are_laid_over_a_preset_that_stays_as_it_was():
     model = Policy.model(max_attempts=3)
     patient = model.replace(max_wait=None)
     assert (Policy.tool().max_retries, Policy.model().max_retries) == (3, 10)
-    assert (patient.max_retries, patient.max_wait, patient.timeout, model.max_wait) == (2, None, 600, 120)
+    assert (patient.max_retries, patient.max_wait, patient.timeout, model.max_wait) == (2, None, 600, 600)
     assert patient.delay(2**70) == patient.max_delay == 30
     assert pickle.loads(pickle.dumps(patient)) == copy.deepcopy(patient) == eval(repr(patient)) != model
     with pytest.raises(AttributeError, match="replace"):
         model.max_retries = 1
 
 
-TIME_LIMITS = {"timeout", "first_token_timeout", "idle_timeout", "max_wait", "deadline", "switch_after"}
+TIME_LIMITS = {"timeout", "first_token_timeout", "idle_timeout", "hedge_after", "max_wait", "deadline", "switch_after"}
 
 
 @pytest.mark.parametrize("name", sorted(TIME_LIMITS))

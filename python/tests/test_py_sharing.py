@@ -34,6 +34,7 @@ def test_while_the_gate_is_open_calls_go_straight_to_the_fallback(caller):
     assert (len(primary.calls), caller.report.attempt_count) == (3, 1)
 
 
+@pytest.mark.filterwarnings("ignore:.*because it has no gate")
 def test_a_function_has_a_gate_of_its_own_unless_it_is_turned_off(caller):
     for gate, second_error in ((None, Unavailable), (False, HttpError)):
         call = caller.resilient(scripted(HttpError(503)), gate=gate, **BREAKER)

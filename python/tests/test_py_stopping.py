@@ -3,7 +3,9 @@
 import asyncio
 import signal
 import threading
+import time
 from contextvars import ContextVar
+from functools import partial
 
 import pytest
 import undaunted
@@ -101,22 +103,62 @@ async def test_a_stream_that_goes_quiet_times_out():
         await anext(items)
 
 
-async def test_a_slow_consumer_does_not_use_up_the_timeout(monkeypatch):
-    now = [0]
-    for module in ("attempt", "streams"):
-        monkeypatch.setattr(f"undaunted._driver.{module}.monotonic", lambda: now[0])
-
-    @resilient(timeout=60)
+async def test_a_slow_consumer_does_not_use_up_the_timeout():
+    @resilient(timeout=1)
     async def stream():
-        for item in range(3):
+        for item in range(2):
             await asyncio.sleep(0.001)
             yield item
 
-    items = []
-    async for item in stream():
-        items.append(item)
-        now[0] += HOUR
-    assert items == [0, 1, 2]
+    items = stream()
+    assert await anext(items) == 0
+    await asyncio.sleep(1.1)
+    assert [item async for item in items] == [1]
+
+
+def test_a_streams_deadline_passes_while_its_consumer_is_away(caller):
+    closed = threading.Event()
+
+    def stream():
+        try:
+            yield from range(2)
+        finally:
+            closed.set()
+
+    class SlowReader(list):
+        def append(self, item):
+            super().append(item)
+            time.sleep(0.6)
+
+        def extend(self, items):
+            for item in items:
+                self.append(item)
+
+    read = SlowReader()
+    with pytest.raises(TimeoutError):
+        caller.drain(caller.resilient(stream, deadline=0.5)(), read)
+    assert read == [0]
+    assert closed.wait(60)
+
+
+@pytest.mark.parametrize("limit", ["timeout", "deadline"])
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync verify", "async verify"])
+def test_a_verify_that_hangs_cannot_tell_once_time_is_up(caller, limit, is_async):
+    if is_async and not caller.is_async:
+        pytest.skip("a sync write cannot have an async verify")
+    release = threading.Event()
+    verify = (lambda: asyncio.sleep(HOUR)) if is_async else release.wait
+    charge = scripted(ConnectionResetError())
+    with pytest.raises(undaunted.OutcomeUnknown):
+        caller.resilient(lambda: charge(), verify=lambda: verify(), **{limit: 1})()
+    release.set()
+    assert len(charge.calls) == 1
+
+
+def test_a_sync_verify_stays_on_the_callers_thread_unless_a_time_limit_is_set(caller):
+    charge = scripted(ConnectionResetError())
+    found = caller.resilient(lambda: charge(), verify=lambda: undaunted.Happened(threading.get_ident()))()
+    assert found == threading.get_ident()
 
 
 @pytest.mark.parametrize("gate", [True, False])
@@ -212,3 +254,24 @@ def test_a_langgraph_interrupt_passes_through_a_retry_everything_rule(caller):
         caller.resilient(tool, [backup], retry_on=Exception, on_failure="message")()
     assert raised.value is interrupt
     assert (len(tool.calls), backup.calls, vars(interrupt)) == (1, [], {})
+
+
+@pytest.mark.parametrize("leaves", ["timeout", "cancellation"])
+async def test_a_write_that_outlives_its_caller_keeps_its_place_in_max_in_flight(leaves):
+    release, started = asyncio.Event(), asyncio.Queue()
+
+    async def charge(order):
+        started.put_nowait(order)
+        await release.wait()
+        return order
+
+    limited = partial(resilient, charge, write=True, gate=f"shop {leaves}", max_in_flight=1)
+    first = asyncio.create_task(limited(timeout=0.01 if leaves == "timeout" else None)(1))
+    assert await started.get() == 1
+    if leaves == "cancellation":
+        first.cancel()
+    await asyncio.gather(first, return_exceptions=True)
+    with pytest.raises(undaunted.Unavailable):
+        await limited(max_wait=0.1)(2)
+    release.set()
+    assert await limited()(3) == 3

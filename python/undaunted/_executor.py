@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import Any, TypeAlias
 
-from undaunted._classify import classify, passes_through
+from undaunted._classify import passes_through
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._errors import ToolCallError, describe
 from undaunted._failure import KINDS, Failure
@@ -73,7 +73,7 @@ class ResilientToolExecutor:
             outcome.errors.append(_message(retry.target, retry.error))
 
         plan = Plan(tools[0][0], self._policy(), [Target(name) for name, _ in tools])
-        call = Call(plan, Hooks(classify=lambda error: _judge(error, rule), on_retry=note))
+        call = Call(plan, Hooks(adapt=partial(_judge, rule), on_retry=note))
         try:
             outcome.result = await call.arun(attempt_tool)
             outcome.success = True
@@ -107,8 +107,7 @@ def _policy(max_retries: int, base_delay: float, max_delay: float, timeout: floa
     )
 
 
-def _judge(error: Exception, rule: Callable[[Exception], bool] | None) -> Failure:
-    failure = classify(error)
+def _judge(rule: Callable[[Exception], bool] | None, error: Exception, failure: Failure) -> Failure:
     if rule is not None:
         retry = rule(error)
     elif isinstance(error, ToolCallError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from undaunted import _native
 
@@ -28,10 +28,22 @@ Kind: TypeAlias = Literal[
 Action: TypeAlias = Literal["retry", "switch", "compact", "stop"]
 Delivery: TypeAlias = Literal["not_sent", "refused", "unknown"]
 Circumstance: TypeAlias = Literal[
-    "unreachable", "bad_sample", "answered", "session_expired", "deadline", "not_applied", "in_doubt"
+    "unreachable",
+    "bad_sample",
+    "answered",
+    "suspect",
+    "session_expired",
+    "deadline",
+    "not_applied",
+    "in_doubt",
+    "local",
 ]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+E = TypeVar("E", bound=BaseException)
+
+_MARK = "_undaunted_failure"
 
 # Ten years: no policy waits that long, and no clock overflows.
 _LONGEST_HINT = 10 * 365 * 86400
@@ -42,7 +54,7 @@ class Failure:
     """What went wrong, what to do about it, and whether the request can have taken effect.
 
     `action` is the kind's usual one unless given. `wait_hint` is the seconds that the target asked for.
-    `reason` is logged, so keep keys and prompts out of it.
+    `reason` is logged, so keep keys and prompts out of it. `guessed` means that no rule recognised the error.
     """
 
     kind: Kind
@@ -53,6 +65,7 @@ class Failure:
     status: int | None = None
     circumstance: Circumstance | None = None
     reason: str = ""
+    guessed: bool = False
 
     def __post_init__(self) -> None:
         usual = _native.usual_action(self.kind)
@@ -62,17 +75,27 @@ class Failure:
         return f"{self.kind} ({self.reason})" if self.reason else self.kind
 
 
-def to_json(failure: Failure) -> str:
+def classified(error: E, failure: Failure) -> E:
+    """Marks an exception whose meaning we know better than its class can say."""
+    vars(error)[_MARK] = failure
+    return error
+
+
+def mark_on(error: BaseException) -> Failure | None:
+    return vars(error).get(_MARK)
+
+
+def to_fields(failure: Failure) -> dict[str, Any]:
     fields = {name: value for name, value in vars(failure).items() if value is not None}
     hint = fields.pop("wait_hint", -1)
     if hint >= 0:
         fields["wait_hint_ms"] = round(min(hint, _LONGEST_HINT) * 1000)
-    return json.dumps(fields)
+    return fields
 
 
 def from_fields(fields: dict[str, Any]) -> Failure:
     hint = fields.get("wait_hint_ms")
-    same = {name: value for name, value in fields.items() if name != "wait_hint_ms"}
+    same = {name: value for name, value in fields.items() if name in Failure.__dataclass_fields__}
     return Failure(**same, wait_hint=None if hint is None else hint / 1000)
 
 
@@ -89,3 +112,8 @@ def classify_code(code: str) -> Failure | None:
 def classify_error(fields: object) -> Failure:
     """Classifies a provider's `error` object that came with no error status."""
     return from_json(_native.classify_error(json.dumps({"error": fields}, default=str).encode()))
+
+
+def no_answer() -> Failure:
+    """The failure of a 200 that holds no answer in its API's shape."""
+    return from_json(_native.no_answer())

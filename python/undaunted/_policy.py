@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
@@ -35,6 +36,16 @@ class KindSettings(_BackoffSettings, total=False):
     action: Action
 
 
+class Rule(TypedDict, total=False):
+    """Says which `kind` of failure a status, a code or a phrase is. A rule with several needs all to match."""
+
+    status: int
+    code: str | int
+    phrase: str
+    kind: Kind
+    action: Action
+
+
 class Settings(_BackoffSettings, total=False):
     """Everything that a policy can set. `None` lifts a time limit, and is refused for a count or a rate."""
 
@@ -43,6 +54,7 @@ class Settings(_BackoffSettings, total=False):
     timeout: Duration | None
     first_token_timeout: Duration | None
     idle_timeout: Duration | None
+    hedge_after: Duration | None
     max_slow_retries: int
     max_unreachable_retries: int
     max_wait: Duration | None
@@ -56,9 +68,12 @@ class Settings(_BackoffSettings, total=False):
     max_rate: float
     max_queue: int
     on: Mapping[Kind, KindSettings]
+    rules: Sequence[Rule]
 
 
-_LIMITS = {"timeout", "first_token_timeout", "idle_timeout", "max_wait", "deadline", "switch_after"}
+STREAM_LIMITS = ("first_token_timeout", "idle_timeout")
+_GATE_SETTINGS = ("failure_threshold", "cooldown", "when_open", "max_in_flight", "max_rate", "max_queue")
+_LIMITS = {"timeout", *STREAM_LIMITS, "hedge_after", "max_wait", "deadline", "switch_after"}
 _DURATIONS = {"initial_delay", "max_delay", "cooldown", *_LIMITS}
 # A century: as good as for ever, and within what every clock and timer accepts.
 _LONGEST = 100 * 365 * 86400
@@ -89,6 +104,7 @@ class Policy:
     timeout: float | None
     first_token_timeout: float | None
     idle_timeout: float | None
+    hedge_after: float | Literal["auto"] | None
     max_slow_retries: int
     max_unreachable_retries: int
     max_wait: float | None
@@ -102,6 +118,7 @@ class Policy:
     max_rate: float | None
     max_queue: int
     on: Mapping[Kind, KindSettings] | None
+    rules: Sequence[Rule] | None
 
     _for_models: bool
     _engine: _native.Policy
@@ -116,7 +133,7 @@ class Policy:
 
     @classmethod
     def model(cls, **settings: Unpack[Settings]) -> Policy:
-        """For model calls: patient enough for an outage of a minute or two, and quick to fall back."""
+        """For model calls: patient enough for an outage of ten minutes, wary of hangs, and quick to fall back."""
         return cls.__new__(cls)._adopt(True, _native.Policy(True), settings)
 
     @classmethod
@@ -190,6 +207,22 @@ def refuse_unknown(settings: Mapping[str, Any], known: Collection[str]) -> None:
         raise TypeError(f"there is no setting `{name}`{suggestion(ours or nearest(name, known))}")
 
 
+def warn_if_set(operation: str, settings: Mapping[str, Any], names: Collection[str], reason: str) -> None:
+    """Warns of those of these settings that ask for something."""
+    if ignored := [name for name in names if settings.get(name) is not None]:
+        warnings.warn(f"{_native.printable(operation)} ignores {quoted(ignored)}, because {reason}", stacklevel=1)
+
+
+def warn_if_ungated(operation: str, settings: Mapping[str, Any]) -> None:
+    """Warns of the settings that need a gate."""
+    learnt = ["hedge_after"] if settings.get("hedge_after") == "auto" else []
+    warn_if_set(operation, settings, [*_GATE_SETTINGS, *learnt], "it has no gate; pass gate=True")
+
+
+def _is_duration(name: str, value: object) -> bool:
+    return name in _DURATIONS and (name, value) != ("hedge_after", "auto")
+
+
 def _for_engine(settings: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
     refuse_unknown(settings, known)
     return {name: _value_for_engine(name, value) for name, value in settings.items()}
@@ -203,7 +236,7 @@ def _value_for_engine(name: str, value: Any) -> Any:
         )
     if name in ("initial_delay", "cooldown") and isinstance(value, str) and seconds(name, value) == _LONGEST:
         raise ValueError(f"`{name}` cannot be {value!r}, which would wait for ever: give it a duration")
-    if name in _DURATIONS:
+    if _is_duration(name, value):
         span = _LONGEST if value is None else seconds(name, value)
         return "none" if span == _LONGEST and name in _LIMITS else f"{round(span * 1e9)}ns"
     if name == "jitter" and (value is None or isinstance(value, bool)):
@@ -223,7 +256,7 @@ def _value_for_engine(name: str, value: Any) -> Any:
 
 def _from_engine(settings: dict[str, Any]) -> dict[str, Any]:
     read: dict[str, Any] = {
-        name: _native.seconds(value) if name in _DURATIONS else value for name, value in settings.items()
+        name: _native.seconds(value) if _is_duration(name, value) else value for name, value in settings.items()
     }
     if "on" in read:
         read["on"] = {kind: _from_engine(own) for kind, own in read["on"].items()}

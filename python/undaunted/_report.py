@@ -62,7 +62,10 @@ class Retry:
 
 @dataclass(frozen=True, kw_only=True)
 class AttemptReport:
-    """One attempt, and the `wait` before it. Times are in seconds."""
+    """One attempt, and the `wait` before it. Times are in seconds.
+
+    A `hedge` was started beside an overdue attempt. One is `cancelled` if another won, or its caller left.
+    """
 
     number: int
     target: str
@@ -70,13 +73,23 @@ class AttemptReport:
     wait: float
     duration: float
     failure: Failure | None
+    hedge: bool = False
+    cancelled: bool = False
+
+
+@dataclass(frozen=True)
+class WriteIdentity:
+    """Which write a call made: its `id` in the ledger, and the `key` that its receiver was given."""
+
+    id: str
+    key: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """What happened in one call. Times are in seconds.
 
-    `errors` has each failed target's last exception. Nothing else in it holds a key, prompt or answer.
+    `errors` has each failed target's last exception. Nothing else in it holds an API key, prompt or answer.
     """
 
     operation: str
@@ -91,6 +104,8 @@ class Report:
     usage: Usage | None
     cost: float | None
     summary: str
+    limit: str | None = None
+    write: WriteIdentity | None = None
     errors: tuple[Exception, ...] = field(compare=False, repr=False)
     _json: str = field(repr=False)
     _table: str = field(repr=False)
@@ -104,6 +119,16 @@ class Report:
     def failures(self) -> list[Failure]:
         """The failure of each attempt that had one."""
         return [attempt.failure for attempt in self.attempts if attempt.failure]
+
+    @property
+    def hedges(self) -> int:
+        """How many attempts were started beside an overdue one."""
+        return sum(attempt.hedge for attempt in self.attempts)
+
+    @property
+    def guesses(self) -> int:
+        """How many of the failures no rule recognised."""
+        return sum(failure.guessed for failure in self.failures)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values, in the form that every front of Undaunted uses."""
@@ -135,6 +160,8 @@ def read_report(machine: _native.Machine, errors: tuple[Exception, ...]) -> Repo
         usage=Usage(**fields["usage"]) if "usage" in fields else None,
         cost=fields.get("cost"),
         summary=summary,
+        limit=fields.get("limit"),
+        write=WriteIdentity(fields["write"]["id"], fields["write"]["key"]) if "write" in fields else None,
         errors=errors,
         _json=text,
         _table=table,
@@ -149,4 +176,6 @@ def _read_attempt(fields: dict[str, Any]) -> AttemptReport:
         wait=fields["wait_ms"] / 1000,
         duration=fields["duration_ms"] / 1000,
         failure=fields["failure"] and from_fields(fields["failure"]),
+        hedge=fields.get("hedge", False),
+        cancelled=fields.get("cancelled", False),
     )

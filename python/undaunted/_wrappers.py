@@ -63,7 +63,7 @@ def wrap(operation: Operation, form: Form) -> Function:
 
 def _function(operation: Operation) -> Function:
     primary, plan = operation.functions[0], operation.plan
-    is_direct = operation.is_plain and plan.policy.timeout is None and plan.policy.deadline is None
+    is_direct = operation.is_plain and not (plan.has_timers or plan.is_for_model)
 
     def function(*args: Any, **kwargs: Any) -> Any:
         machine = Machine(plan.native) if is_direct else None
@@ -74,7 +74,7 @@ def _function(operation: Operation) -> Function:
             except BaseException as error:
                 raised = error
             else:
-                machine.succeed()
+                machine.succeed(1)
                 latest_call.set(machine)
                 return _refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
         call, send = operation.start(args, kwargs, machine)
@@ -89,20 +89,20 @@ def _function(operation: Operation) -> Function:
 
 def _coroutine(operation: Operation) -> Function:
     primary, plan = operation.functions[0], operation.plan
-    is_direct = operation.is_plain and COUNTS_CANCELS
+    is_direct = operation.is_plain and COUNTS_CANCELS and not (plan.native.may_hedge() or plan.is_for_model)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
         machine = Machine(plan.native) if is_direct else None
         order = raised = None
         if machine and (order := machine.begin()) and order[0] == 0:
-            attempt = Attempt(machine, plan, order)
+            timeout = order[2]
             try:
-                with Alarm(attempt) if attempt.is_limited else nullcontext():
+                with nullcontext() if timeout is None else Alarm(Attempt(machine, order), timeout, machine.time_left):
                     value = await primary(*args, **kwargs)
             except BaseException as error:
                 raised = error
             else:
-                machine.succeed()
+                machine.succeed(1)
                 latest_call.set(machine)
                 return value
         call, send = operation.start(args, kwargs, machine)

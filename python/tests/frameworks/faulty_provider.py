@@ -1,6 +1,7 @@
 """A model provider on loopback that fails as it is told to, in OpenAI's, Anthropic's and Gemini's formats."""
 
 import json
+import sys
 import threading
 import time
 import uuid
@@ -26,15 +27,28 @@ class Failed:
 
 
 @dataclass
+class Raw:
+    """A 200 with this body, whatever was asked for."""
+
+    body: str
+    content_type: str = "application/json"
+
+
+@dataclass
 class Answer:
-    """Text, a tool call, or both. `cut` ends a stream cleanly after so many pieces; `stall` goes silent there."""
+    """Text, a tool call, or both. `cut` ends a stream cleanly after so many pieces.
+
+    After its last event, a stream goes silent if it is to `stall`, and loses its connection if it `breaks`.
+    """
 
     text: str = ""
     tool: str | None = None
     args: dict | str = field(default_factory=dict)
     cut: int | None = None
     stall: bool = False
+    breaks: bool = False
     finish: str | None = None
+    headers: dict = field(default_factory=dict)
 
     @property
     def arguments(self):
@@ -131,7 +145,7 @@ def responses(answer, stream):
 def anthropic(answer, stream):
     usage = {"input_tokens": 10, "output_tokens": 5}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": "m", "usage": usage}
-    stop = "tool_use" if answer.tool else "end_turn"
+    stop = answer.finish or ("tool_use" if answer.tool else "end_turn")
     block = {"type": "text", "text": answer.text}
     if answer.tool:
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": answer.tool, "input": answer.args}
@@ -196,6 +210,11 @@ class Provider(ThreadingHTTPServer):
             self.requests.append(request)
         return reply(request) if callable(reply) else reply
 
+    def handle_error(self, *arguments):
+        # An attempt that lost has hung up.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(*arguments)
+
     def close(self):
         self.closing.set()
         self.shutdown()
@@ -215,12 +234,16 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Error):
             error = {"type": reply.code, "code": reply.code, "message": reply.message}
             self.send(reply.status, "application/json", json.dumps({"error": error}), reply.headers)
+        elif isinstance(reply, Raw):
+            self.send(200, reply.content_type, reply.body, {})
         elif request.get("stream") or "streamGenerateContent" in self.path:
-            self.send(200, "text/event-stream", "".join(map(_event, dialect(reply, stream=True))), {})
+            events = "".join(map(_event, dialect(reply, stream=True)))
+            unkept_promise = {"content-length": len(events) + 1} if getattr(reply, "breaks", False) else {}
+            self.send(200, "text/event-stream", events, getattr(reply, "headers", {}) | unkept_promise)
             if isinstance(reply, Answer) and reply.stall:
                 self.server.closing.wait()
         else:
-            self.send(200, "application/json", json.dumps(dialect(reply, stream=False)), {})
+            self.send(200, "application/json", json.dumps(dialect(reply, stream=False)), getattr(reply, "headers", {}))
 
     def send(self, status, content_type, body, headers):
         self.send_response(status)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from undaunted._classify import connection, flattened, response
+from undaunted._classify import connection, flattened, response, unreadable
 from undaunted._classify.lineage import causes, look_up
 from undaunted._errors import NotApplied, ToolCallError, Unavailable, WriteRefused
-from undaunted._failure import Failure
+from undaunted._failure import Failure, mark_on
 
 _INTERRUPTS = {"langgraph.GraphBubbleUp": True, "undaunted.Paused": True}
 
@@ -40,17 +40,26 @@ def passes_through(error: BaseException) -> bool:
 
 def classify(error: BaseException) -> Failure:
     """Classifies an exception by itself and its causes. One that nothing recognises is `other`, and not retried."""
+    return classify_for(error, model=False)
+
+
+def classify_for(error: BaseException, *, model: bool) -> Failure:
+    """As `classify`. A `model` is known to have been sent valid JSON, whatever it says."""
     for cause in causes(error):
-        if failure := _stated(cause) or _met(cause) or _by_class(cause):
+        if failure := _stated(cause) or _met(cause, model) or _by_class(cause, model):
             return failure
     return Failure("other", reason=type(error).__name__)
 
 
-def _met(error: BaseException) -> Failure | None:
-    return connection.read(error) or response.read(error) or flattened.read(error)
+def _met(error: BaseException, model: bool) -> Failure | None:
+    return (
+        connection.read(error) or response.read(error, model=model) or flattened.read(error) or unreadable.read(error)
+    )
 
 
 def _stated(error: BaseException) -> Failure | None:
+    if failure := mark_on(error):
+        return failure
     if isinstance(error, NotApplied):
         cause = error.__cause__
         failure = classify(cause) if cause else Failure("server_error", reason="the write was not applied")
@@ -80,10 +89,10 @@ def _group(error: BaseException) -> Failure | None:
     return worst and replace(worst, delivery="unknown", circumstance=None)
 
 
-def _by_class(error: BaseException) -> Failure | None:
+def _by_class(error: BaseException, model: bool) -> Failure | None:
     failure = look_up(error, _BY_CLASS)
     if failure is None or error.__cause__ is None:
         return failure
     # A framework's wrapper knows less than the SDK's error inside it.
-    inner = next(filter(None, map(_met, causes(error))), None)
+    inner = next(filter(None, (_met(cause, model) for cause in causes(error))), None)
     return inner or failure

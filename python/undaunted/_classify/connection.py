@@ -24,6 +24,8 @@ class Sign(Enum):
     NO_ANSWER = auto()
     BROKEN = auto()
     MISUSE = auto()
+    EXHAUSTED = auto()
+    """This process has run out of file descriptors."""
 
 
 _CLASSES = {
@@ -55,12 +57,15 @@ _SIGNS = {name: sign for sign, names in _CLASSES.items() for name in names.split
 
 # A route can vanish under an open connection too, so these prove nothing about delivery.
 _LOST_ROUTE = {errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ENETDOWN, errno.ENETRESET, errno.ENOTCONN}
+_EXHAUSTED = {errno.EMFILE, errno.ENFILE}
 
 
 def read(error: BaseException) -> Failure | None:
     signs = _signs(error)
     if not signs:
         return None
+    if Sign.EXHAUSTED in signs:
+        return _out_of_resources(is_connecting=not signs.isdisjoint({Sign.CONNECTING, Sign.NETWORK}))
     connecting = Sign.CONNECTING in signs
     if Sign.MISUSE in signs:
         return Failure("other", reason="the URL or a header is not valid")
@@ -81,6 +86,11 @@ def read(error: BaseException) -> Failure | None:
     return Failure("network", reason="the connection broke")
 
 
+def _out_of_resources(*, is_connecting: bool) -> Failure:
+    reason = "this process ran out of file descriptors"
+    return Failure("network", delivery="not_sent" if is_connecting else "unknown", circumstance="local", reason=reason)
+
+
 def _unreachable(reason: str) -> Failure:
     return Failure("network", delivery="not_sent", circumstance="unreachable", reason=reason)
 
@@ -90,7 +100,9 @@ def _signs(error: BaseException) -> set[Sign]:
     signs: set[Sign] = set()
     link: BaseException | None = error
     for _ in range(MOST_CAUSES):
-        sign = link and _sign(link)
+        sign = None if link is None else _sign(link)
+        if link is not None and _is_exhaustion(link):
+            return signs | {Sign.EXHAUSTED, sign or Sign.EXHAUSTED}
         if link is None or (sign is None and not signs):
             break
         if sign:
@@ -106,3 +118,10 @@ def _signs(error: BaseException) -> set[Sign]:
 def _sign(error: BaseException) -> Sign | None:
     lost_route = isinstance(error, OSError) and error.errno in _LOST_ROUTE
     return look_up(error, _SIGNS) or (Sign.BROKEN if lost_route else None)
+
+
+def _is_exhaustion(error: BaseException) -> bool:
+    # A client that tries several addresses has an error for each.
+    members = getattr(error, "exceptions", None)
+    errors = members if isinstance(members, tuple) else (error,)
+    return all(isinstance(each, OSError) and each.errno in _EXHAUSTED for each in errors)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from undaunted import _native
 from undaunted._classify.lineage import attribute, look_up
@@ -25,7 +26,26 @@ _URLLIB = {"urllib.HTTPError": True}
 _MOST_HEADERS = 200
 
 
-def read(error: BaseException) -> Failure | None:
+class Response(NamedTuple):
+    """`status` is `None` for an error that came inside a stream."""
+
+    status: int | None
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+def read(error: BaseException, *, model: bool) -> Failure | None:
+    response = response_in(error)
+    if response is None:
+        return None
+    if response.status is None:
+        return from_json(_native.classify_error(response.body))
+    failure = _native.classify_response(response.status, response.headers, response.body, model)
+    return None if failure is None else from_json(failure)
+
+
+def response_in(error: BaseException) -> Response | None:
+    """The target's own error, if this exception carries one."""
     response = attribute(error, "response")
     if look_up(error, _AWS) and isinstance(response, Mapping):
         metadata, details = response.get("ResponseMetadata", {}), response.get("Error", {})
@@ -39,9 +59,16 @@ def read(error: BaseException) -> Failure | None:
         body = _body(error, response, status)
 
     if isinstance(status, int) and 400 <= status < 600:
-        failure = _native.classify_response(status, _headers(headers), body)
-        return None if failure is None else from_json(failure)
-    return from_json(_native.classify_error(body)) if look_up(error, _FROM_STREAM) and body else None
+        return Response(status, header_pairs(headers), body)
+    return Response(None, [], body) if look_up(error, _FROM_STREAM) and body else None
+
+
+def header_pairs(headers: Any) -> list[tuple[str, str]]:
+    """The headers that can be of use, from whatever a client keeps them in."""
+    pairs: list[Any] = []
+    with suppress(Exception):
+        pairs = [(name, str(value)) for name, value in islice(headers.items(), _MOST_HEADERS)]
+    return [(name, value) for name, value in pairs if isinstance(name, str) and name.isascii() and value.isascii()]
 
 
 def _status(owner: object) -> int | None:
@@ -49,13 +76,6 @@ def _status(owner: object) -> int | None:
         if isinstance(status := attribute(owner, name), int):
             return int(status)
     return None
-
-
-def _headers(headers: Any) -> list[tuple[str, bytes]]:
-    pairs = list(headers.items())[:_MOST_HEADERS] if hasattr(headers, "items") else []
-    return [
-        (name, str(value).encode(errors="replace")) for name, value in pairs if str(name) == name and name.isascii()
-    ]
 
 
 def _body(error: BaseException, response: object, status: int | None) -> bytes:

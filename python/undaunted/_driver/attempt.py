@@ -1,93 +1,79 @@
-"""One attempt, and the time that it has left."""
+"""One attempt, as the function that makes it sees it."""
 
 from __future__ import annotations
 
-import asyncio
-import sys
-from math import inf
-from time import monotonic
-from typing import TYPE_CHECKING, TypeAlias
+import json
+from typing import Literal, TypeAlias
 
-if TYPE_CHECKING:
-    from undaunted._driver.nesting import Writes
-    from undaunted._driver.plan import Plan
-    from undaunted._native import Machine
+from undaunted._classify.response import header_pairs
+from undaunted._failure import Failure, from_json
+from undaunted._native import Machine
 
 Order: TypeAlias = tuple[int, int, float | None, str | None]
 """The machine's order for an attempt: its target's index, its number, its timeout and its key."""
 
-LONGEST_SLEEP = 86400.0
+Signal: TypeAlias = Literal[
+    "bytes",
+    "progress",
+    "content",
+    "committed",
+    "answered",
+    "stalled",
+    "paused",
+    "resumed",
+    "write_began",
+    "write_settled",
+]
 
-if sys.version_info >= (3, 11):
-    _TimeoutError = TimeoutError
-else:
 
-    class _TimeoutError(TimeoutError, asyncio.TimeoutError):
-        """Before Python 3.11 these are two classes, and callers catch either."""
-
-
-class Expired(BaseException):
-    """The attempt ran out of time. Unlike a `TimeoutError`, it cannot have come from the user's function."""
-
-    def __init__(self, attempt: Attempt) -> None:
-        super().__init__()
-        self.inner_writes = attempt.inner_writes
+class Abandoned(BaseException):
+    """Unwinds an attempt that timed out, or lost to another. No `except Exception` on its way can stop it."""
 
 
 class Attempt:
-    """What a driver hands to the function that it runs. Its methods may be called from any thread."""
+    """Tells the machine how an attempt is going. Its methods may be called from any thread."""
 
-    abandoned = False
+    is_abandoned = False
     """Whether its caller has stopped waiting for it."""
 
-    _has_content = False
+    remark: Failure | None = None
+    """What the report is to say of a stream that ends well."""
 
-    def __init__(self, machine: Machine, plan: Plan, order: Order) -> None:
+    timeout_error: Exception | None = None
+    """What stands for its own error, if it timed out."""
+
+    def __init__(self, machine: Machine, order: Order) -> None:
         self.target_index, self.number, self.timeout, self.key = order
-        self._machine = machine
-        self._plan = plan
-        self.inner_writes: Writes = set()
-        self.is_paced = plan.first_token_timeout is not None or plan.idle_timeout is not None
-        self.is_limited = self.is_paced or self.timeout is not None
-        if self.is_limited:
-            self._started = self._heard = monotonic()
+        self.machine = machine
+
+    @property
+    def write_id(self) -> str | None:
+        """The id under which the ledger has this write."""
+        return self.machine.write_id()
+
+    def signal(self, signal: Signal) -> bool:
+        """Returns whether the attempt is still wanted."""
+        return self.machine.signal(self.number, signal)
+
+    def insist(self, signal: Signal) -> None:
+        """As `signal`, but raises `Abandoned` if the attempt is no longer wanted, so that it shows nobody anything."""
+        if not self.signal(signal):
+            raise Abandoned
 
     def content(self) -> None:
-        """Notes streamed content: the target is up, and `idle_timeout` starts again."""
-        self._heard = monotonic()
-        if not self._has_content and not self.abandoned:
-            self._has_content = True
-            self._machine.content()
+        """Notes streamed content, which wins any race."""
+        self.insist("content")
 
     def commit(self) -> None:
-        """Notes that output has reached the caller, so that this attempt is the last."""
-        if not self.abandoned:
-            self._machine.commit()
+        """Notes that output is about to reach the caller, so that this attempt is the last."""
+        self.insist("committed")
 
-    def excuse(self, seconds: float) -> None:
-        """Does not count time for which a stream's consumer kept it waiting."""
-        self._started += seconds
-        self._heard += seconds
+    def headers(self, headers: object) -> None:
+        """Passes on a response's headers, for the rate limits in them."""
+        if headers is not None and (pairs := header_pairs(headers)):
+            self.machine.headers(self.number, pairs)
 
-    def patience(self) -> float:
-        """How long to wait before asking again; 0 or less once its time is up."""
-        plan, now = self._plan, monotonic()
-        left = inf if self.timeout is None else self._started + self.timeout - now
-        if not self.is_paced:
-            return left if left < LONGEST_SLEEP else LONGEST_SLEEP
-        quiet = plan.idle_timeout if self._has_content else plan.first_token_timeout
-        return min(
-            left,
-            inf if quiet is None else self._heard + quiet - now,
-            # Content may come meanwhile, and bring this limit into force.
-            inf if plan.idle_timeout is None else plan.idle_timeout,
-            LONGEST_SLEEP,
-        )
-
-
-def timeout_error(target: str, attempt: Attempt, cause: BaseException | None) -> Exception:
-    """What the caller sees of an attempt that expired. The cause's traceback shows where it was stuck."""
-    within = f" after {attempt.timeout:.3g} s" if attempt.timeout is not None and not attempt.is_paced else ""
-    error = _TimeoutError(f"{target} timed out{within}")
-    error.__cause__ = cause
-    return error
+    def taught(self, code: str, message: str) -> Failure | None:
+        """What the user's rules make of an error code, if one of them matches it."""
+        failure = self.machine.taught(json.dumps({"error": {"code": code, "message": message}}))
+        return None if failure is None else from_json(failure)

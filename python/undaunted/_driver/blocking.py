@@ -1,131 +1,134 @@
-"""Sleeping and timing out in sync code."""
+"""Running a call in sync code."""
 
 from __future__ import annotations
 
 import inspect
-import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import closing
-from contextvars import copy_context
+from contextlib import closing, suppress
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
-from undaunted._driver import late, nesting
-from undaunted._driver.attempt import LONGEST_SLEEP, Attempt, Expired
-from undaunted._driver.course import Course, End, Wait
-from undaunted._errors import NotApplied
+from undaunted._driver.attempt import Attempt
+from undaunted._driver.runner import Exchange, Item, Runner
+from undaunted._driver.state import CallState, End, Limited
+from undaunted._driver.threads import Worker, fulfil, outcome, start_thread
 
-# A function that never returns keeps its thread for ever.
-_MOST_ABANDONED = 256
-_abandoned: dict[str, set[Worker]] = {}
+__all__ = ["BlockingRunner", "fulfil"]
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandoned.clear)
+_LONGEST_SLEEP = 86400.0
 
 
-def advance(course: Course) -> Attempt | End:
-    """Takes the call to its next attempt or its end, on this thread."""
-    # Not an `Event`, whose Python code could lose a Ctrl-C inside a waker, nor a `SimpleQueue`, whose `get`
-    # blocks for ever in some Pythons if a short timeout passes at the wrong moment.
-    bell = threading.Lock()
-    bell.acquire()
-    with closing(course.advance(bell.release)) as steps:
-        answer = None
+class BlockingRunner(Runner):
+    """An attempt that the machine may abandon runs on a thread of its own, and any other on the caller's."""
+
+    def __init__(self, call: CallState, exchange: Callable[[Attempt], Exchange]) -> None:
+        # Not an `Event`, whose Python code could lose a Ctrl-C inside a waker, nor a `SimpleQueue`, whose `get`
+        # blocks for ever in some Pythons if a short timeout passes at the wrong moment.
+        self._bell = threading.Lock()
+        self._bell.acquire()
+        super().__init__(call, exchange, self._bell.release)
+        self._workers: dict[Exchange, Worker] = {}
+        self._pieces: dict[Exchange, Future[Any]] = {}
+
+    def next(self) -> Item | End:
+        """Takes the call to its next item, or to its end."""
         while True:
-            try:
-                request = steps.send(answer)
-            except StopIteration as stop:
-                step: Attempt | End = stop.value
-                return step
-            if inspect.iscoroutine(request):
-                request.close()
-                raise TypeError(f"{request.__qualname__} is async, so it cannot be a hook of a sync call")
-            answer = request
-            if isinstance(request, Wait):
-                answer = None
-                _sleep(request, bell)
+            for exchange in [each for each, piece in self._pieces.items() if piece.done()]:
+                self._settle(exchange, self._pieces.pop(exchange))
+            seconds = self._attend()
+            if item := self._item:
+                self._item = None
+                return item
+            if step := self._step:
+                self._step = None
+                if end := self._answer(*step):
+                    return end
+            elif idle := [each for each in self._running.values() if each not in self._pieces]:
+                self._work(idle[0])
+            else:
+                self._sleep(seconds)
 
-
-def _sleep(pause: Wait, bell: threading.Lock) -> None:
-    if pause.seconds is None:
-        bell.acquire()
-    elif pause.is_plain:
-        time.sleep(pause.seconds)
-    else:
-        bell.acquire(timeout=min(pause.seconds, LONGEST_SLEEP))
-
-
-class Worker:
-    """Runs one attempt on a thread of its own, which can be left behind. A thread cannot be killed."""
-
-    def __init__(self, course: Course, attempt: Attempt) -> None:
-        self._course = course
-        self._attempt = attempt
-        self._name = course.plan.targets[attempt.target_index].name
-        if len(_abandoned.get(self._name, ())) >= _MOST_ABANDONED:
-            raise NotApplied(f"{self._name} was not called: {_MOST_ABANDONED} calls that timed out are still running")
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
-        threading.Thread(target=copy_context().run, args=[self._work], name=self._name, daemon=True).start()
-
-    def run(self, job: Callable[[], Any]) -> Any:
-        """The job's result, or `Expired` when the attempt's time is up."""
-        future = self._submit(job)
+    def _start(self, exchange: Exchange) -> None:
+        if not self._call.plan.has_timers:
+            return
         try:
-            while not future.done():
-                patience = self._attempt.patience()
-                if patience <= 0:
-                    raise Expired(self._attempt)
-                wait([future], patience)
-        except BaseException:
-            self._abandon(future)
-            raise
-        return future.result()
+            self._workers[exchange] = Worker(self._call.target_name(exchange.attempt), exchange.attempt)
+        except Exception as error:
+            self._take(exchange, None, error)
+        else:
+            # At once, since the machine counts it as sent.
+            self._work(exchange)
 
-    def close(self, last_job: Callable[[], Any] | None = None) -> None:
-        """Lets the thread end. The last job is waited for, unless the thread is stuck."""
-        future = last_job and self._submit(last_job)
-        self._jobs.put(None)
-        if future and self not in _abandoned.get(self._name, ()):
-            wait([future], max(self._attempt.patience(), 0))
+    def _work(self, exchange: Exchange) -> None:
+        if worker := self._workers.get(exchange):
+            self._pieces[exchange] = piece = worker.submit(exchange.work)
+            piece.add_done_callback(partial(_ring, self._bell))
+        else:
+            piece = Future()
+            fulfil(piece, exchange.work)
+            self._settle(exchange, piece)
 
-    def _submit(self, job: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = Future()
-        self._jobs.put((job, future))
-        return future
+    def _settle(self, exchange: Exchange, piece: Future[Any]) -> None:
+        try:
+            self._take(exchange, *outcome(piece))
+        finally:
+            if exchange.attempt.number not in self._running:
+                with suppress(Exception):
+                    self._close(exchange)
 
-    def _work(self) -> None:
-        nesting.enter(self._attempt.inner_writes)
-        for job, future in iter(self._jobs.get, None):
-            fulfil(future, job)
+    def _stop(self, exchange: Exchange, grace: float | None) -> None:
+        piece = self._pieces.pop(exchange, None)
+        if piece is None:
+            return self._close(exchange)
+        self._workers.pop(exchange).abandon(piece, exchange.close)
+        if grace is not None:
+            timer = threading.Timer(grace, self._call.machine.forget, [exchange.attempt.number])
+            timer.daemon = True
+            timer.start()
+            piece.add_done_callback(lambda _: exchange.take(*outcome(piece)))
+            piece.add_done_callback(lambda _: timer.cancel())
 
-    def _abandon(self, future: Future[Any]) -> None:
-        self._attempt.abandoned = True
-        stuck = _abandoned.setdefault(self._name, set())
-        stuck.add(self)
-        future.add_done_callback(lambda _: stuck.discard(self))
-        if straggler := self._course.machine.late():
-            grace = threading.Timer(straggler.grace, straggler.give_up)
-            grace.daemon = True
-            grace.start()
-            future.add_done_callback(lambda _: late.record(self._course, straggler, future.result))
-            future.add_done_callback(lambda _: grace.cancel())
+    def _close(self, exchange: Exchange) -> None:
+        if worker := self._workers.pop(exchange, None):
+            wait([worker.finish(exchange.close)], exchange.attempt.timeout)
+        else:
+            exchange.close()
+
+    def _sleep(self, seconds: float) -> None:
+        if (plain := self._plain_sleep(seconds)) is None:
+            self._bell.acquire(timeout=min(seconds, _LONGEST_SLEEP))
+        else:
+            time.sleep(plain)
+            self._slept(plain)
+
+    def _answer(self, step: str, details: Any) -> End | None:
+        with closing(self._call.answer(step, details)) as requests:
+            resume: Callable[[Any], Any] = requests.send
+            answer: Any = None
+            while True:
+                try:
+                    answer = resume(answer)
+                except StopIteration as stop:
+                    end: End | None = stop.value
+                    return end
+                resume = requests.send
+                if isinstance(answer, Limited):
+                    try:
+                        answer = _within_limit(answer)
+                    except BaseException as error:
+                        resume, answer = requests.throw, error
+                if inspect.iscoroutine(answer):
+                    answer.close()
+                    raise TypeError(f"{answer.__qualname__} is async, so it cannot be a hook of a sync call")
 
 
-def fulfil(future: Future[Any], job: Callable[[], Any]) -> None:
-    """Runs `job` here, and leaves its result, or whatever it raises, in `future`."""
-    try:
-        future.set_result(job())
-    except BaseException as error:
-        future.set_exception(error)
+def _within_limit(hook: Limited) -> Any:
+    return start_thread(hook.function).result(hook.seconds) if hook.may_change_thread else hook.function()
 
 
-def within_time(course: Course, attempt: Attempt, function: Callable[[Attempt], Any]) -> Any:
-    worker = Worker(course, attempt)
-    try:
-        return worker.run(partial(function, attempt))
-    finally:
-        worker.close()
+def _ring(bell: threading.Lock, _: object) -> None:
+    with suppress(RuntimeError):
+        bell.release()

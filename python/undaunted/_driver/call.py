@@ -3,84 +3,84 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
-from undaunted._driver import asynchronous, blocking, streams
-from undaunted._driver.alarm import COUNTS_CANCELS, Alarm
+from undaunted._driver.asynchronous import AsyncRunner
 from undaunted._driver.attempt import Attempt, Order
-from undaunted._driver.course import Course
+from undaunted._driver.blocking import BlockingRunner
+from undaunted._driver.runner import Exchange, Item
+from undaunted._driver.state import CallState, End
+from undaunted._driver.streams import AsyncStream, BlockingStream
 
 T = TypeVar("T")
 
 
-class Call(Course):
-    """One call of an operation. Each method runs `function` once for each attempt."""
+class Call(CallState):
+    """One call of an operation. Each method runs `function` once for each attempt, and two may overlap."""
 
     def run(self, function: Callable[[Attempt], T]) -> T:
-        """An attempt that has a time limit runs on a thread of its own."""
-        return self.resume(function, self.machine.begin())
+        return self.resume(function, None)
 
     def resume(self, function: Callable[[Attempt], T], order: Order | None, raised: BaseException | None = None) -> T:
         """Goes on from the machine's first order, if it gave one, and what that attempt `raised`, if it was made."""
+        runner = BlockingRunner(self, partial(Exchange, self, function))
         try:
-            step = self._due(order, raised) or blocking.advance(self)
-            while isinstance(step, Attempt):
-                try:
-                    value: T = blocking.within_time(self, step, function) if step.is_limited else function(step)
-                except BaseException as error:
-                    self.raised(step, error)
-                else:
-                    if self.returned(step, value):
-                        return value
-                step = blocking.advance(self)
+            if order:
+                runner.adopt(order, raised)
+            end = cast(End, runner.next())
         except BaseException:
-            self.leave()
+            runner.leave()
             raise
-        value = step.result()
-        return value
+        return cast(T, end.result())
 
     async def arun(self, function: Callable[[Attempt], Awaitable[T]]) -> T:
-        """A write runs as a task of its own, and any other attempt in the caller's."""
-        return await self.aresume(function, self.machine.begin())
+        return await self.aresume(function, None)
 
     async def aresume(
         self, function: Callable[[Attempt], Awaitable[T]], order: Order | None, raised: BaseException | None = None
     ) -> T:
         """As `resume`."""
+        runner = AsyncRunner(self, partial(Exchange, self, function))
         try:
-            step = self._due(order, raised) or await asynchronous.advance(self)
-            while isinstance(step, Attempt):
-                try:
-                    if self.write is not None or (step.is_limited and not COUNTS_CANCELS):
-                        value: T = await asynchronous.apart(self, step, function(step))
-                    elif step.is_limited:
-                        with Alarm(step):
-                            value = await function(step)
-                    else:
-                        value = await function(step)
-                except BaseException as error:
-                    self.raised(step, error)
-                else:
-                    if self.returned(step, value):
-                        return value
-                step = await asynchronous.advance(self)
+            if order:
+                runner.adopt(order, raised)
+            end = cast(End, await runner.next())
         except BaseException:
-            self.leave()
+            runner.leave()
             raise
-        value = step.result()
-        return value
+        return cast(T, end.result())
 
     def stream(self, function: Callable[[Attempt], Iterable[T]]) -> Generator[T, Any, Any]:
         """Retries until an item has reached the caller."""
-        return streams.blocking_stream(self, function)
+        runner = BlockingRunner(self, partial(BlockingStream, self, function))
+        try:
+            while isinstance(step := runner.next(), Item):
+                source = cast(BlockingStream, step.source)
+                try:
+                    source.send((yield step.value))
+                except Exception as error:
+                    source.throw(error)
+        except BaseException:
+            runner.leave()
+            raise
+        if step.is_own:
+            return step.value
+        yield step.result()
 
-    def astream(self, function: Callable[[Attempt], AsyncIterable[T]]) -> AsyncGenerator[T, Any]:
-        """Retries until an item has reached the caller."""
-        return streams.async_stream(self, function)
-
-    def _due(self, order: Order | None, raised: BaseException | None) -> Attempt | None:
-        attempt = Attempt(self.machine, self.plan, order) if order else None
-        if attempt is None or raised is None:
-            return attempt
-        self.raised(attempt, raised)
-        return None
+    async def astream(self, function: Callable[[Attempt], AsyncIterable[T]]) -> AsyncGenerator[T, Any]:
+        """As `stream`."""
+        runner = AsyncRunner(self, partial(AsyncStream, self, function))
+        try:
+            while isinstance(step := await runner.next(), Item):
+                source = cast(AsyncStream, step.source)
+                try:
+                    source.send((yield step.value))
+                except Exception as error:
+                    source.throw(error)
+        except BaseException:
+            runner.leave()
+            await runner.unwind()
+            raise
+        if not step.is_own:
+            yield step.result()

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Final
 
-from undaunted._classify import classify
-from undaunted._driver.failing import in_doubt
-from undaunted._failure import Failure
+from undaunted._failure import Failure, classified
 from undaunted._report import Report, Retry, Usage
 
 
@@ -28,12 +26,13 @@ GIVE_UP: Final = Decision.GIVE_UP
 
 
 class Rejected(Exception):
-    """Stands for a value in which `inspect` found a failure."""
+    """Stands for a value in which a failure was found. If nothing better comes, the caller gets that value."""
 
     def __init__(self, value: Any, failure: Failure) -> None:
         super().__init__(value, failure)
         self.value = value
         self.failure = failure
+        classified(self, failure)
 
     def __str__(self) -> str:
         return str(self.failure)
@@ -43,30 +42,18 @@ class Rejected(Exception):
 class Hooks:
     """Under an async driver, `repair`, `on_retry`, `on_report` and `on_failure` may be async."""
 
+    adapt: Callable[[Exception, Failure], Failure] | None = None
+    """A front's own correction of how an error is classified, before any rule of the user's."""
+
     classify: Callable[[Exception], Failure | None] | None = None
     retry_on: Callable[[Exception], bool] | None = None
     inspect: Callable[[Any], Failure | None] | None = None
     usage: Callable[[Any], Usage | None] | None = None
     commits: Callable[[Any], bool] | None = None
     repair: Callable[[Exception], Any] | None = None
+    shorten: Callable[[int], bool] | None = None
+    """Shortens the history for the target of this index, and says whether it could. It is `repair`'s alternative."""
+
     on_retry: Callable[[Retry], Any] | None = None
     on_report: Callable[[Report], Any] | None = None
     on_failure: Callable[[Exception], Any] | None = None
-
-    def judge(self, error: Exception) -> Failure:
-        """Classifies an attempt's error, by the user's rules first."""
-        failure = self.classify(error) if self.classify else None
-        if failure is None:
-            failure = error.failure if isinstance(error, Rejected) else classify(error)
-        elif not isinstance(failure, Failure):
-            raise TypeError(f"`classify` must return a Failure or None, not {failure!r}")
-        if failure.circumstance == "answered":
-            # There is no answer to hand over, whatever the error says.
-            failure = replace(failure, circumstance=None)
-        if in_doubt(error):
-            return replace(failure, action="stop", circumstance="in_doubt")
-        if self.retry_on is None:
-            return failure
-        if self.retry_on(error):
-            return replace(failure, action="retry")
-        return replace(failure, action="stop") if failure.action == "retry" else failure

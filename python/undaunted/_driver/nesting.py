@@ -1,25 +1,20 @@
-"""The writes that are under way inside an attempt. They outlive its timeout, so no fallback may follow that."""
+"""Tells an attempt's machine of the writes inside it, which outlive its timeout and must not be made twice."""
 
 from __future__ import annotations
 
 from contextvars import ContextVar, Token
 from typing import TypeAlias
 
-Writes: TypeAlias = set[object]
-"""Those inside one attempt that are running, or have ended unknown."""
+from undaunted._driver.attempt import Abandoned, Attempt
 
-Entry: TypeAlias = "Token[tuple[Writes, ...]]"
+Entry: TypeAlias = "Token[tuple[Attempt, ...]]"
 
-_around: ContextVar[tuple[Writes, ...]] = ContextVar("undaunted_around", default=())
-
-
-def around() -> tuple[Writes, ...]:
-    """One set for each attempt with a time limit that the running code is inside."""
-    return _around.get()
+_around: ContextVar[tuple[Attempt, ...]] = ContextVar("undaunted_around", default=())
 
 
-def enter(writes: Writes) -> Entry:
-    return _around.set((*_around.get(), writes))
+def enter(attempt: Attempt) -> Entry:
+    """Marks the running code as inside an attempt that the machine may abandon."""
+    return _around.set((*_around.get(), attempt))
 
 
 def leave(entry: Entry) -> None:
@@ -28,3 +23,18 @@ def leave(entry: Entry) -> None:
     except ValueError:
         # A coroutine that is collected unfinished is closed in some other context.
         pass
+
+
+def begin_write() -> tuple[Attempt, ...]:
+    """The attempts around a write that is about to start. Of two that race, only the first to get here may."""
+    around = _around.get()
+    for depth, attempt in enumerate(around):
+        if not attempt.signal("write_began"):
+            settle_write(around[:depth])
+            raise Abandoned
+    return around
+
+
+def settle_write(around: tuple[Attempt, ...]) -> None:
+    for attempt in around:
+        attempt.signal("write_settled")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -21,11 +20,10 @@ from undaunted import Failure, Policy, Report, Retry
 from undaunted._agent import options
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._failure import Kind
+from undaunted._log import logger
 from undaunted._options import check_functions
-from undaunted._policy import Settings
+from undaunted._policy import STREAM_LIMITS, Settings, warn_if_set
 from undaunted.adk._responses import failure_in
-
-logger = logging.getLogger("undaunted")
 
 # A session that has worked for this many seconds has recovered, and its next failure starts a new count.
 _STABLE = 60.0
@@ -60,12 +58,14 @@ async def run_live(
     """
     check_functions(on_retry=on_retry, on_report=on_report)
     chosen = options.model_policy(policy, settings)
-    # A conversation is not one request: it may be long, and silent.
+    warn_if_set(
+        "run_live", settings, ["timeout", *STREAM_LIMITS, "hedge_after"], "a conversation may be long, and silent"
+    )
     chosen = chosen.replace(
         timeout=None, first_token_timeout=None, idle_timeout=None, max_slow_retries=chosen.max_retries
     )
-    plan = Plan("run_live", chosen, [Target("run_live")])
-    hooks = Hooks(classify=_drop, inspect=_transient, commits=lambda _: False, on_retry=on_retry, on_report=on_report)
+    plan = Plan("run_live", chosen, [Target("run_live")], stateful=True)
+    hooks = Hooks(adapt=_drop, inspect=_transient, commits=lambda _: False, on_retry=on_retry, on_report=on_report)
     session = _Session(runner, live_request_queue, run_config, user_id=user_id, session_id=session_id)
     try:
         while not session.is_over:
@@ -82,14 +82,14 @@ def _transient(event: Event) -> Failure | None:
     return failure if failure and failure.action == "retry" else None
 
 
-def _drop(error: Exception) -> Failure | None:
+def _drop(error: Exception, failure: Failure) -> Failure:
     """Close codes are no HTTP statuses, though google-genai reports them as if they were."""
     if isinstance(error, ConnectionClosed):
         code = error.rcvd.code if error.rcvd else 1006
     elif isinstance(error, errors.APIError) and error.code >= 1000:
         code = error.code
     else:
-        return None
+        return failure
     return Failure(_DROPS.get(code, "invalid_request"), reason=f"the connection closed with code {code}")
 
 

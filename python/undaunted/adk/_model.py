@@ -19,11 +19,15 @@ from typing_extensions import Unpack
 
 from undaunted import ErrorMessage, Failure, Policy, Prices, Report, Retry
 from undaunted._agent import options, sdk
-from undaunted._agent.targets import gate_of, hosted_model
+from undaunted._agent.request import RequestFacts, model_plan, read_request
+from undaunted._agent.stream import Hold
+from undaunted._agent.targets import gate_of, hosted_model, target_behind
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._options import OnFailure, RetryOn, check_store, listed, price_list, warn_if_unpriced
 from undaunted._policy import Settings
-from undaunted.adk._responses import failure_in, usage_in, whole
+from undaunted.adk._responses import Answer, failure_in, usage_in
+
+_GEMINI_URL = "https://generativelanguage.googleapis.com"
 
 
 class ResilientLlm(BaseLlm):
@@ -44,7 +48,7 @@ class ResilientLlm(BaseLlm):
     _models: list[BaseLlm] = PrivateAttr()
     _policy: Policy = PrivateAttr()
     _hooks: Hooks = PrivateAttr()
-    _hold_text: bool = PrivateAttr()
+    _hold: Hold = PrivateAttr()
     _prices: Mapping[str, Prices] = PrivateAttr()
     _store: str | None = PrivateAttr()
 
@@ -71,7 +75,7 @@ class ResilientLlm(BaseLlm):
         super().__init__(model=models[0].model)
         self._models = models
         self._policy = options.model_policy(policy, settings)
-        self._hold_text = hold == "everything"
+        self._hold = hold
         self._prices = price_list(prices)
         warn_if_unpriced(self._prices, [each.model for each in models])
         self._store = store
@@ -91,14 +95,16 @@ class ResilientLlm(BaseLlm):
         def send(attempt: Attempt) -> AsyncGenerator[LlmResponse, None]:
             model = self._models[attempt.target_index]
             request = _snapshot(llm_request, model, is_fallback=attempt.target_index > 0)
-            fields = sdk.retry_free_fields(model)
-            responses = (model.model_copy(update=fields) if fields else model).generate_content_async(request, stream)
-            must_finish = stream and _is_adks(model)
-            return whole(responses, attempt, hold_text=self._hold_text or not stream, must_finish=must_finish)
+            answer = Answer(attempt, hold=self._hold, streamed=stream, is_adks=_is_adks(model))
+            fields = sdk.retry_free_fields(model, answer.hear)
+            model = model.model_copy(update=fields) if fields else model
+            return answer.over(model.generate_content_async(request, stream))
 
-        targets = [self._target(model) for model in self._models]
-        plan = Plan("model", self._policy, targets, streaming=stream, store=self._store)
-        call = Call(plan, replace(self._hooks, classify=_lacks_credentials, inspect=failure_in, usage=usage_in))
+        targets, facts = [self._target(model) for model in self._models], _facts_of(llm_request)
+        # With a `cache_config`, any attempt may make a cache at the provider.
+        stateful = llm_request.cache_config is not None
+        plan = model_plan(self._policy, targets, facts, streaming=stream, stateful=stateful, store=self._store)
+        call = Call(plan, replace(self._hooks, adapt=_with_credentials, inspect=failure_in, usage=usage_in))
         async with aclosing(call.astream(send)) as responses:
             async for response in responses:
                 yield _as_response(response)
@@ -118,33 +124,45 @@ class ResilientLlm(BaseLlm):
             llm_request.model = request.model
             return connection
 
-        plan = Plan("connect", self._policy, [self._target(model) for model in models], store=self._store)
+        plan = Plan("connect", self._policy, [self._target(m) for m in models], stateful=True, store=self._store)
         async with AsyncExitStack() as stack:
             yield await Call(plan, replace(self._hooks, on_failure=None)).arun(send)
 
     def _target(self, model: BaseLlm) -> Target:
         """Models at one address with one key share a gate. Where the address is unknown, each object has its own."""
         prices = self._prices.get(model.model)
-        for client in sdk.clients(model).values():
-            return hosted_model(model.model, str(client.base_url), getattr(client, "api_key", None), prices)
-        client = getattr(model, "client", None)
+        if target := target_behind(model, model.model, prices):
+            return target
         # Its client is not made here: for a fallback that is never needed, that would look for credentials.
-        if type(model) is Gemini and client is None:
-            url = model.base_url or os.environ.get("GOOGLE_GEMINI_BASE_URL", "")
-            return hosted_model(model.model, url, model.client_kwargs, prices)
-        return Target(model.model, gate_of(client or model, model.model), prices)
+        if type(model) is Gemini and model.client is None:
+            return hosted_model(model.model, *_gemini_address(model), prices)
+        return Target(model.model, gate_of(getattr(model, "client", None) or model, model.model), prices)
+
+
+def _gemini_address(model: Gemini) -> tuple[str, list[object]]:
+    """The URL and the keys that google-genai will find for it. A project stands for its key."""
+    given, variable = model.client_kwargs or {}, os.environ.get
+    http = given.get("http_options")
+    url = model.base_url or (http.get("base_url") if isinstance(http, dict) else getattr(http, "base_url", None))
+    key = given.get("api_key") or variable("GOOGLE_API_KEY") or variable("GEMINI_API_KEY")
+    return url or variable("GOOGLE_GEMINI_BASE_URL") or _GEMINI_URL, [key, given.get("project"), given.get("location")]
+
+
+def _facts_of(request: LlmRequest) -> RequestFacts:
+    options: dict[str, Any] = {"mode": "json", "by_alias": True, "exclude_none": True, "fallback": repr}
+    config = request.config.model_dump(include={"tools", "cached_content", "system_instruction"}, **options)
+    return read_request("gemini", {**config, "contents": [each.model_dump(**options) for each in request.contents]})
 
 
 def _is_adks(model: BaseLlm) -> bool:
-    """Whether ADK's own code talks to the provider. Somebody else's model need not give finish reasons."""
     return type(model).generate_content_async.__module__.startswith("google.adk.")
 
 
-def _lacks_credentials(error: Exception) -> Failure | None:
-    """google-genai and ADK say so with a plain `ValueError`, and a fallback without a key should be passed over."""
+def _with_credentials(error: Exception, failure: Failure) -> Failure:
+    """google-genai and ADK lack them with a plain `ValueError`, and a fallback without a key should be passed over."""
     if isinstance(error, ValueError) and str(error).startswith(("No API key", "No Anthropic credential")):
         return Failure("auth", delivery="not_sent", reason="no credentials")
-    return None
+    return failure
 
 
 def _snapshot(request: LlmRequest, model: BaseLlm, *, is_fallback: bool) -> LlmRequest:

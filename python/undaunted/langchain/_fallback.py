@@ -10,14 +10,15 @@ from typing import Any, NoReturn
 
 from langchain_core.language_models import BaseChatModel
 
-from undaunted import Failure, Policy, classify, report_of
+from undaunted import Failure, Policy, report_of
 from undaunted._agent.context import setting
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
+from undaunted._failure import Circumstance
 from undaunted._options import RetryOn, predicate
-from undaunted._policy import Duration
+from undaunted._policy import Duration, warn_if_ungated
 from undaunted.langchain import _models
 from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in
-from undaunted.langchain._watch import Watch, unrepaired
+from undaunted.langchain._observer import AttemptObserver, unrepaired
 
 GAVE_UP = "Model call failed after "
 
@@ -49,6 +50,8 @@ class ModelFallbackMiddleware(Middleware):
         self._gate = gate
         self._policy = Policy.tool(max_retries=0, timeout=timeout, switch_after=0).replace(**settings)
         predicate(fallback_on)
+        if not gate:
+            warn_if_ungated(type(self).__name__, settings)
 
     def wrap_model_call(self, request: Request, handler: ModelHandler) -> Response:
         chain = _Chain(self, request)
@@ -69,6 +72,11 @@ class ModelFallbackMiddleware(Middleware):
         return await chain.call.arun(send)
 
 
+def counted(failure: Failure) -> Circumstance | None:
+    """A drop-in counts every failure alike, as LangChain does. Still, a fault of ours is not the target's."""
+    return "local" if failure.circumstance == "local" else None
+
+
 def awaits_fallback(error: Exception) -> bool:
     """Whether a fallback further out would try another model, if `error` were raised to it."""
     link = _link.get()
@@ -85,8 +93,10 @@ class _Chain:
         self._own_error: Exception | None = None
         targets = [_models.target(model) for model in self.models]
         targets = targets if middleware._gate else [Target(target.name) for target in targets]
-        hooks = Hooks(classify=self._classify, on_failure=_raise_last)
-        self.call = Call(Plan("model", middleware._policy, targets), hooks)
+        hooks = Hooks(adapt=self._adapt, on_failure=_raise_last)
+        self.call = Call(
+            Plan("model", middleware._policy, targets, streaming=_models.will_stream(request.model)), hooks
+        )
 
     @contextmanager
     def link(self, attempt: Attempt) -> Iterator[_Link]:
@@ -97,14 +107,15 @@ class _Chain:
             self._own_error = error
             raise
         link = _Link(self, attempt, _models.with_stand_in(request, sdk_retries=True))
-        with link.watch.active(), setting(_link, link):
+        with link.observer.active(), setting(_link, link):
             yield link
 
-    def _classify(self, error: Exception) -> Failure:
+    def _adapt(self, error: Exception, failure: Failure) -> Failure:
         if error is self._own_error or not self.accepts(error):
             return Failure("other")
-        failure = classify(error)
-        return replace(failure, action="retry" if failure.action == "retry" else "switch", circumstance=None)
+        return replace(
+            failure, action="retry" if failure.action == "retry" else "switch", circumstance=counted(failure)
+        )
 
 
 class _Link:
@@ -112,13 +123,13 @@ class _Link:
 
     def __init__(self, chain: _Chain, attempt: Attempt, request: Request) -> None:
         self.request = request
-        self.watch = Watch(attempt)
+        self.observer = AttemptObserver(attempt)
         self._accepts = chain.accepts
         self._is_last = attempt.target_index == len(chain.models) - 1
         self._outer = _link.get()
 
     def would_move_on(self, error: Exception) -> bool:
-        if not self._is_last and not self.watch.is_shown and self._accepts(error):
+        if not self._is_last and not self.observer.is_shown and self._accepts(error):
             return True
         return self._outer is not None and self._outer.would_move_on(error)
 
@@ -126,8 +137,8 @@ class _Link:
         """Raises the error behind the apology that LangChain's own `ModelRetryMiddleware` returns."""
         message = reply_in(response)
         apology = message is not None and message.text.startswith(GAVE_UP)
-        if apology and isinstance(self.watch.error, Exception) and self.would_move_on(self.watch.error):
-            raise self.watch.error
+        if apology and isinstance(self.observer.error, Exception) and self.would_move_on(self.observer.error):
+            raise self.observer.error
         return unrepaired(response)
 
 

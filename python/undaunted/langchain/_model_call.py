@@ -5,23 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelResponse
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
-from undaunted import GIVE_UP, ErrorMessage, Failure, Policy, Prices, Usage, classify
-from undaunted._driver import Attempt, Hooks, Plan
-from undaunted._failure import classify_code
+from undaunted import GIVE_UP, ErrorMessage, Failure, Policy, Prices, Usage
+from undaunted._agent.request import model_plan
+from undaunted._agent.stream import Hold, judge
+from undaunted._classify import classify_for
+from undaunted._driver import Attempt, Hooks, Rejected
+from undaunted._failure import classified
 from undaunted._options import warn_if_unpriced
 from undaunted._stores import Location
 from undaunted.langchain import _models
+from undaunted.langchain._answers import checked, describe
 from undaunted.langchain._base import Request, Response, reply_in
 from undaunted.langchain._call import CoveredCall
 from undaunted.langchain._compaction import Compactor
 from undaunted.langchain._fallback import awaits_fallback
-from undaunted.langchain._watch import Hold, Watch, unrepaired
+from undaunted.langchain._observer import AttemptObserver, observers, unrepaired
+from undaunted.langchain._request import facts_of
 
 
 @dataclass(frozen=True)
@@ -36,29 +42,50 @@ class ModelRules:
 
 class ModelCall(CoveredCall[Request, Response]):
     def __init__(self, request: Request, rules: ModelRules, hooks: Hooks, *, escalate: bool) -> None:
-        self._request = request
         self._rules = rules
-        models = [request.model, *rules.fallbacks]
-        targets = [_models.target(model, rules.prices) for model in models]
+        self._models = [request.model, *rules.fallbacks]
+        # One for each target, since a history that is too long for one may suit the next.
+        self._requests = [request] * len(self._models)
+        targets = [_models.target(model, rules.prices) for model in self._models]
         if rules.prices:
-            warn_if_unpriced(rules.prices, [_models.model_name(model) for model in models])
+            warn_if_unpriced(rules.prices, [_models.model_name(model) for model in self._models])
         self._name = targets[0].name
-        plan = Plan("model", rules.policy, targets, streaming=_models.will_stream(request.model), store=rules.store)
+        facts = facts_of(request, request.model)
+        # A fallback may have hosted tools of its own.
+        self._is_lone_write = [False] + [
+            not facts.is_write and facts_of(request, model, with_history=False).is_write for model in rules.fallbacks
+        ]
+        streaming, stateful = _models.will_stream(request.model), any(self._is_lone_write)
+        plan = model_plan(rules.policy, targets, facts, streaming=streaming, stateful=stateful, store=rules.store)
 
         def on_failure(error: Exception) -> Any:
             return GIVE_UP if hooks.on_failure is None or awaits_fallback(error) else hooks.on_failure(error)
 
-        repair = self._compact if rules.compactor else None
-        own_hooks = replace(hooks, inspect=_inspect, usage=_usage, repair=repair, on_failure=on_failure)
+        shorten = partial(self._shorten, rules.compactor) if rules.compactor else None
+        own_hooks = replace(hooks, inspect=_inspect, usage=_usage, shorten=shorten, on_failure=on_failure)
         super().__init__(request.runtime, plan, own_hooks, None, escalate=escalate)
 
     @contextmanager
     def attempt(self, attempt: Attempt) -> Iterator[Request]:
-        request, index = self._request, attempt.target_index
-        if index:
-            request = _models.redirected(request, self._rules.fallbacks[index - 1])
-        with Watch(attempt, self._rules.hold).active():
-            yield _models.with_stand_in(request)
+        index = attempt.target_index
+        request = _models.redirected(self._requests[index], self._models[index]) if index else self._requests[0]
+        if self._is_lone_write[index]:
+            attempt.signal("write_began")
+        try:
+            with AttemptObserver(attempt, self._rules.hold, asks_again=True).active():
+                yield _models.with_stand_in(request)
+        except Exception as error:
+            if self._is_lone_write[index] and not isinstance(error, Rejected):
+                _doubt_if_delivered(error)
+            raise
+
+    def answered(self, value: Response) -> Response:
+        response = self.result(value)
+        if message := reply_in(response):
+            attempt = observers()[-1].attempt
+            attempt.headers(message.response_metadata.get("headers"))
+            checked(message, attempt)
+        return response
 
     def result(self, value: Any) -> Response:
         if isinstance(value, ModelResponse):
@@ -70,26 +97,24 @@ class ModelCall(CoveredCall[Request, Response]):
     def question(self) -> dict[str, Any]:
         return {"model": self._name}
 
-    def _compact(self, error: Exception) -> bool:
-        if self._rules.compactor is None or classify(error).kind != "context_too_long":
+    def _shorten(self, compactor: Compactor, index: int) -> bool:
+        request = self._requests[index]
+        shorter = compactor(list(request.messages))
+        if shorter is None or shorter == request.messages:
             return False
-        shorter = self._rules.compactor(list(self._request.messages))
-        if shorter is None or shorter == self._request.messages:
-            return False
-        self._request = self._request.override(messages=shorter)
+        self._requests[index] = request.override(messages=shorter)
         return True
+
+
+def _doubt_if_delivered(error: Exception) -> None:
+    failure = classify_for(error, model=True)
+    if failure.delivery == "unknown":
+        classified(error, replace(failure, action="stop", circumstance="in_doubt"))
 
 
 def _inspect(response: Response) -> Failure | None:
     message = reply_in(response)
-    if message is None:
-        return None
-    metadata = message.response_metadata
-    # The finish reason of OpenAI's Responses API says only "incomplete".
-    reason = (metadata.get("incomplete_details") or {}).get("reason")
-    reason = reason or metadata.get("finish_reason") or metadata.get("stop_reason")
-    failure = classify_code(reason) if isinstance(reason, str) else None
-    return failure or (classify_code("malformed_tool_use") if message.invalid_tool_calls else None)
+    return None if message is None else judge(describe(message), None)
 
 
 def _usage(response: Response) -> Usage | None:

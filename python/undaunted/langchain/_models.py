@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 from langchain.agents import middleware
 from langchain.chat_models import init_chat_model
 from langchain_core.callbacks import Callbacks
 from langchain_core.language_models import BaseChatModel
+from langchain_core.outputs import ChatResult
 from langchain_core.runnables import RunnableBinding, RunnableParallel, RunnableSequence, ensure_config
 
 from undaunted import Prices
 from undaunted._agent import sdk
-from undaunted._agent.targets import gate_of, hosted_model
+from undaunted._agent.targets import gate_of, target_behind
 from undaunted._driver import Target
 from undaunted.langchain._base import Request, Response
-from undaunted.langchain._stream import Relay
-from undaunted.langchain._watch import has_audience
+from undaunted.langchain._observer import has_audience, hear_sdk
+from undaunted.langchain._stream import GuardedStream, guarded_result
 
 Model = TypeVar("Model")
 
@@ -32,7 +34,7 @@ def resolve(model: str | BaseChatModel) -> BaseChatModel:
 
 
 def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = None, streamed: bool = False) -> Model:
-    """`model`, with its stream behind a `Relay` and, unless `sdk_retries`, one request for each call.
+    """`model`, with its stream behind a `GuardedStream` and, unless `sdk_retries`, one request for each call.
 
     `streamed` says that the caller reads the chunks itself.
     """
@@ -54,8 +56,17 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
     required = source.require_finish_signal
     must_finish = bool(sdk.clients(source)) if required is None else required
 
-    def relay() -> Relay:
-        return Relay(audience=audience, must_finish=must_finish)
+    def guard() -> GuardedStream:
+        return GuardedStream(audience=audience, must_finish=must_finish)
+
+    # LangChain reads their signatures, to see whether they take a run manager.
+    @wraps(source._generate)
+    def generate(*args: Any, **kwargs: Any) -> ChatResult:
+        return guarded_result(source._generate(*args, **kwargs), audience=audience)
+
+    @wraps(source._agenerate)
+    async def agenerate(*args: Any, **kwargs: Any) -> ChatResult:
+        return guarded_result(await source._agenerate(*args, **kwargs), audience=audience)
 
     def bind_tools(*args: Any, **kwargs: Any) -> Any:
         return stand_in(source.bind_tools(*args, **kwargs), sdk_retries=True, callbacks=callbacks, streamed=streamed)
@@ -63,16 +74,16 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
     vars(twin).update(
         {_ORIGINAL: vars(model).get(_ORIGINAL, model), _SOURCE: source},
         bind_tools=bind_tools,
-        _generate=source._generate,
-        _agenerate=source._agenerate,
-        _stream=lambda *args, **kwargs: relay().over(source._stream(*args, **kwargs)),
-        _astream=lambda *args, **kwargs: relay().aover(source._astream(*args, **kwargs)),
+        _generate=generate,
+        _agenerate=agenerate,
+        _stream=lambda *args, **kwargs: guard().over(source._stream(*args, **kwargs)),
+        _astream=lambda *args, **kwargs: guard().aover(source._astream(*args, **kwargs)),
     )
     return cast(Model, twin)
 
 
 def with_stand_in(request: Request, *, sdk_retries: bool = False) -> Request:
-    model = stand_in(_configured(request.model), sdk_retries=sdk_retries)
+    model = stand_in(configured(request.model), sdk_retries=sdk_retries)
     return request if model is request.model else request.override(model=model)
 
 
@@ -98,9 +109,7 @@ def target(model: object, prices: Mapping[str, Prices] | None = None) -> Target:
     model = _innermost(model)
     name = model_name(model)
     price = (prices or {}).get(name)
-    for client in sdk.clients(model).values():
-        return hosted_model(name, str(client.base_url), getattr(client, "api_key", None), price)
-    return Target(name, gate_of(model), price)
+    return target_behind(model, name, price) or Target(name, gate_of(model), price)
 
 
 def redirected(request: Request, model: BaseChatModel) -> Request:
@@ -123,13 +132,13 @@ class _Declined(Exception):
     pass
 
 
-def _configured(model: Any) -> Any:
+def configured(model: Any) -> Any:
     """The model that one from `init_chat_model(configurable_fields=...)` stands for in this run."""
     return model._model(ensure_config()) if type(model).__name__ == "_ConfigurableModel" else model
 
 
 def _innermost(model: object) -> object:
-    model = _configured(model)
+    model = configured(model)
     while isinstance(model, RunnableBinding):
         model = model.bound
     return getattr(model, "__dict__", {}).get(_ORIGINAL, model)
@@ -138,7 +147,7 @@ def _innermost(model: object) -> object:
 def _retry_free(step: Any) -> Any:
     """A chain whose models send one request for each call, such as `with_structured_output` makes.
 
-    They get no relay: it would end retrying once a model had answered, though a parser may yet refuse that.
+    They get no guard: it would end retrying once a model had answered, though a parser may yet refuse that.
     """
     fields: dict[str, Any] = {}
     if isinstance(step, BaseChatModel):
@@ -154,7 +163,7 @@ def _retry_free(step: Any) -> Any:
 
 
 def _retry_free_fields(model: BaseChatModel) -> dict[str, Any]:
-    fields = sdk.retry_free_fields(model)
+    fields = sdk.retry_free_fields(model, hear_sdk)
     retries = getattr(model, "max_retries", None)
     # Other integrations read this at each call, most of them as a count of attempts, where 0 may mean "default".
     if isinstance(retries, int) and retries > 1 and not sdk.clients(model):

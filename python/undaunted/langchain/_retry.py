@@ -13,13 +13,13 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import is_invalid_resume
 
-from undaunted import GIVE_UP, Failure, Policy, classify, report_of
+from undaunted import GIVE_UP, Policy, classify, report_of
 from undaunted._agent.targets import gate_of
 from undaunted._agent.tools import name_of
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
 from undaunted._native import Gate
 from undaunted._options import RetryOn, listed, predicate
-from undaunted._policy import Duration
+from undaunted._policy import STREAM_LIMITS, Duration, warn_if_set, warn_if_ungated
 from undaunted.langchain import _models
 from undaunted.langchain._base import (
     AsyncModelHandler,
@@ -33,8 +33,8 @@ from undaunted.langchain._base import (
     tool_error,
     tool_name,
 )
-from undaunted.langchain._fallback import GAVE_UP, awaits_fallback
-from undaunted.langchain._watch import Watch, unrepaired
+from undaunted.langchain._fallback import GAVE_UP, awaits_fallback, counted
+from undaunted.langchain._observer import AttemptObserver, unrepaired
 
 OnFailure = Literal["error", "continue"] | Callable[[Exception], str]
 
@@ -52,9 +52,13 @@ def drop_in_policy(max_retries: int, longest_delay: float, **settings: Any) -> P
     return Policy.tool(max_retries=max_retries, **(limits | settings))
 
 
-def ruled(error: Exception, *, retry: bool) -> Failure:
-    """The classified failure, with its wait hint, under the user's word on whether to retry it."""
-    return replace(classify(error), action="retry" if retry else "stop", circumstance=None)
+def drop_in_hooks(retries: Callable[[Exception], bool], on_failure: Callable[[Exception], Any] | None = None) -> Hooks:
+    """Hooks under which `retries` alone says what is retried. A failure keeps its wait hint."""
+    return Hooks(
+        adapt=lambda _, failure: replace(failure, circumstance=counted(failure)),
+        retry_on=retries,
+        on_failure=on_failure,
+    )
 
 
 class _RetryMiddleware(Middleware):
@@ -88,7 +92,9 @@ class _RetryMiddleware(Middleware):
         if not callable(on_failure) and on_failure not in ("error", "continue"):
             raise ValueError(f"on_failure must be 'error', 'continue' or a function, not {on_failure!r}")
         predicate(retry_on)
-        self._policy()
+        chosen = self._policy().settings
+        if not gate:
+            warn_if_ungated(type(self).__name__, chosen)
 
     def _policy(self) -> Policy:
         """Read at each call, as the attributes are public and may be changed."""
@@ -102,18 +108,18 @@ class _RetryMiddleware(Middleware):
             **self._settings,
         )
 
-    def _call(self, target: Target, give_up: Callable[[Exception, str], object]) -> Call:
+    def _call(self, target: Target, give_up: Callable[[Exception, str], object], *, streaming: bool = False) -> Call:
         """`give_up` makes the answer for `on_failure`, from the error and LangChain's words for it."""
         if self._gate is not True:
             target = Target(target.name, Gate(self._gate) if self._gate else None)
         retry_on = predicate(self.retry_on)
         rejected = False
 
-        def judge(error: Exception) -> Failure:
+        def retries(error: Exception) -> bool:
             nonlocal rejected
             rejected = is_invalid_resume(error) or not retry_on(error)
             out_of_credit = self.retry_on is retry_by_default and classify(error).kind == "quota_exhausted"
-            return ruled(error, retry=not (rejected or out_of_credit))
+            return not (rejected or out_of_credit)
 
         def on_failure(error: Exception) -> object:
             report = report_of(error)
@@ -122,7 +128,9 @@ class _RetryMiddleware(Middleware):
             attempts = f"{report.attempt_count} attempt{'' if report.attempt_count == 1 else 's'}"
             return give_up(error, f"{attempts} with {type(error).__name__}: {error}")
 
-        return Call(Plan(target.name, self._policy(), [target]), Hooks(classify=judge, on_failure=on_failure))
+        return Call(
+            Plan(target.name, self._policy(), [target], streaming=streaming), drop_in_hooks(retries, on_failure)
+        )
 
 
 class ToolRetryMiddleware(_RetryMiddleware):
@@ -167,6 +175,7 @@ class ToolRetryMiddleware(_RetryMiddleware):
             gate=gate,
             **settings,
         )
+        warn_if_set(type(self).__name__, settings, STREAM_LIMITS, "a tool gives its answer whole")
         self._tool_filter = None if tools is None else [name_of(tool) for tool in listed("tools", tools, "tools")]
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
@@ -206,19 +215,22 @@ class ModelRetryMiddleware(_RetryMiddleware):
         single = _models.with_stand_in(request)
 
         def send(attempt: Attempt) -> Response:
-            with Watch(attempt).active():
+            with AttemptObserver(attempt).active():
                 return unrepaired(handler(single))
 
-        return self._call(_models.target(request.model), self._give_up).run(send)
+        return self._model_call(request).run(send)
 
     async def awrap_model_call(self, request: Request, handler: AsyncModelHandler) -> Response:
         single = _models.with_stand_in(request)
 
         async def send(attempt: Attempt) -> Response:
-            with Watch(attempt).active():
+            with AttemptObserver(attempt).active():
                 return unrepaired(await handler(single))
 
-        return await self._call(_models.target(request.model), self._give_up).arun(send)
+        return await self._model_call(request).arun(send)
+
+    def _model_call(self, request: Request) -> Call:
+        return self._call(_models.target(request.model), self._give_up, streaming=_models.will_stream(request.model))
 
     def _give_up(self, error: Exception, account: str) -> object:
         if awaits_fallback(error):

@@ -14,11 +14,11 @@ from tenacity import wait_exponential_jitter, wait_none
 
 from undaunted import classify
 from undaunted._classify import passes_through
-from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
+from undaunted._driver import Attempt, Call, Plan, Target, in_doubt
 from undaunted._options import predicate
 from undaunted.langchain._models import stand_in
-from undaunted.langchain._retry import drop_in_policy, ruled
-from undaunted.langchain._watch import Watch, unrepaired
+from undaunted.langchain._observer import AttemptObserver, unrepaired
+from undaunted.langchain._retry import drop_in_hooks, drop_in_policy
 
 
 def with_retry(
@@ -64,7 +64,7 @@ class Retrying(RunnableRetry[Input, Output]):
 
         retries, name = self.max_attempt_number - 1, self.get_name()
         plan = Plan(name, drop_in_policy(retries, delay(min(retries, 20))), [Target(name)], delay=delay)
-        return Call(plan, Hooks(classify=lambda error: ruled(error, retry=self._retries(error))))
+        return Call(plan, drop_in_hooks(self._retries))
 
     def _retries(self, error: Exception) -> bool:
         return predicate(self.retry_exception_types or Exception)(error) and not in_doubt(error)
@@ -74,7 +74,7 @@ class Retrying(RunnableRetry[Input, Output]):
 
     def _invoke(self, input_: Input, run_manager: Any, config: RunnableConfig, **kwargs: Any) -> Output:
         def send(attempt: Attempt) -> Output:
-            with Watch(attempt).active():
+            with AttemptObserver(attempt).active():
                 return unrepaired(bound.invoke(input_, _tagged(config, run_manager, attempt), **kwargs))
 
         bound = self._single(config)
@@ -82,7 +82,7 @@ class Retrying(RunnableRetry[Input, Output]):
 
     async def _ainvoke(self, input_: Input, run_manager: Any, config: RunnableConfig, **kwargs: Any) -> Output:
         async def send(attempt: Attempt) -> Output:
-            with Watch(attempt).active():
+            with AttemptObserver(attempt).active():
                 return unrepaired(await bound.ainvoke(input_, _tagged(config, run_manager, attempt), **kwargs))
 
         bound = self._single(config)

@@ -1,0 +1,1 @@
+//! Stores, and the writes that are recorded in them.
