@@ -1,14 +1,4 @@
-//! Other people's words in our messages.
-
-use std::borrow::Cow;
-
-/// `text` with its control characters escaped, so that it cannot drive a terminal or forge a line of a log.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
-        return text.into();
-    }
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
+//! Guesses at what a misspelt name was meant to be.
 
 /// The choice of which `name` may be a misspelling.
 pub(crate) fn nearest<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

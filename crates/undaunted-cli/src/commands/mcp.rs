@@ -1,6 +1,7 @@
 //! `undaunted mcp`: wraps one MCP server.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -10,8 +11,9 @@ use url::Url;
 
 use super::process::{self, Signals};
 use super::store::StoreArg;
-use crate::config::{ConfigArgs, Pattern, Secret, base_url};
-use crate::mcp::{self, Endpoint, Tools, Upstream};
+use crate::config::{Config, ConfigArgs, Pattern, Secret, base_url};
+use crate::mcp::{self, Endpoint, Options, Tools, Upstream};
+use crate::reports::ReportFile;
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("server").required(true), override_usage = USAGE)]
@@ -41,6 +43,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     scope: Option<String>,
 
+    /// A label to store with every write, which `undaunted pending` shows; may be given many times
+    #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+
+    /// Append each call's report to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    reports: Option<PathBuf>,
+
     /// The server's command and its arguments
     #[arg(last = true, group = "server", value_name = "COMMAND", value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -57,15 +67,27 @@ const USAGE: &str = "undaunted mcp [OPTIONS] -- <COMMAND>...\n       undaunted m
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         crate::logging::start(LevelFilter::INFO)?;
-        let mut settings = self.config.load_without_keys()?.mcp;
+        let Config { mcp: mut settings, rules, server, .. } = self.config.load_without_keys()?;
         let upstream = match &self.url {
-            Some(url) => Upstream::Url(Arc::new(Endpoint::new(address(url).wrap_err("in --url")?, self.headers()?))),
+            Some(url) => Upstream::Url(Arc::new(Endpoint::new(
+                address(url).wrap_err("in --url")?,
+                self.headers()?,
+                rules.clone(),
+            ))),
             None => Upstream::Command(self.command),
         };
         let directory = std::env::current_dir().unwrap_or_default();
         let scope = self.scope.unwrap_or_else(|| mcp::scope(&upstream, &directory, std::env::vars_os()));
         settings.safe.extend(self.safe);
         settings.trust_annotations &= !self.no_trust_annotations;
+        settings.labels.extend(self.label);
+        let reports = match (self.reports, server.reports) {
+            (Some(path), _) => Some(ReportFile::open(&path)?),
+            // The file may be meant for a proxy that runs as another user, which is no reason to go without tools.
+            (None, shared) => {
+                shared.and_then(|path| ReportFile::open(&path).inspect_err(|error| tracing::warn!("{error}")).ok())
+            }
+        };
         let store = self.store.open()?;
         let tools = Tools::new(settings, scope, store.gates());
 
@@ -73,7 +95,7 @@ impl Args {
         let runtime = process::local_runtime()?;
         let outcome = runtime.block_on(async {
             let mut signals = Signals::new().into_diagnostic()?;
-            mcp::serve(upstream, tools, store.clone(), signals.next()).await
+            mcp::serve(Options { upstream, tools, store: store.clone(), rules, reports }, signals.next()).await
         });
         // A read of a terminal cannot be interrupted.
         runtime.shutdown_background();
@@ -107,6 +129,11 @@ impl Args {
         }
         Ok(headers)
     }
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 /// Unlike a base URL, an endpoint may have a query.

@@ -21,7 +21,6 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use miette::{IntoDiagnostic, WrapErr};
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -30,7 +29,7 @@ use super::store::StoreArg;
 use crate::chaos::ChaosArgs;
 use crate::config::{ConfigArgs, Server};
 use crate::http_client::HttpClient;
-use crate::proxy::{Mount, Options, Proxy};
+use crate::proxy::{Mount, Options, Proxy, listen};
 use crate::run_ports::Port;
 use notice::notice;
 use status::Status;
@@ -125,7 +124,7 @@ async fn serve(
     let proxy = Proxy::new(options)?;
     let mut servers = JoinSet::new();
     for Socket { route, variables } in sockets {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
+        let listener = listen((Ipv4Addr::LOCALHOST, 0).into());
         let listener = listener.into_diagnostic().wrap_err("cannot listen on loopback")?;
         let address = listener.local_addr().into_diagnostic()?;
         agent.envs(variables.iter().map(|variable| (variable, format!("http://{address}"))));

@@ -27,6 +27,10 @@ pub(crate) struct Mcp {
     /// How long a write may go on once its caller has stopped waiting.
     pub(crate) write_grace: Option<Span>,
     pub(crate) unknown_hold: Option<Span>,
+    /// How long a result that did not reach its caller is kept for a repeat.
+    pub(crate) keep_for: Option<Span>,
+    /// Stored with every write.
+    pub(crate) labels: BTreeMap<String, String>,
     /// For every request but the calls of those in `tools`.
     pub(crate) policy: Policy,
     pub(crate) tools: BTreeMap<String, Tool>,
@@ -56,6 +60,8 @@ pub(super) struct McpTable {
     answer_within: Option<Limit>,
     write_grace: Option<Span>,
     unknown_hold: Option<Span>,
+    keep_for: Option<Span>,
+    labels: BTreeMap<String, String>,
     policy: Settings,
     tools: BTreeMap<String, ToolTable>,
 }
@@ -70,7 +76,7 @@ struct ToolTable {
 
 pub(super) fn resolve(table: Option<McpTable>, context: &Context<'_>) -> Result<Mcp, ConfigError> {
     let is_set = table.is_some();
-    let McpTable { safe, trust_annotations, answer_within, write_grace, unknown_hold, policy, tools } =
+    let McpTable { safe, trust_annotations, answer_within, write_grace, unknown_hold, keep_for, labels, policy, tools } =
         table.unwrap_or_default();
     if answer_within == Some(Duration::ZERO.into()) {
         return Err(context.source.error("mcp.answer_within", "it must be more than zero, or \"none\""));
@@ -79,7 +85,18 @@ pub(super) fn resolve(table: Option<McpTable>, context: &Context<'_>) -> Result<
     let resolve = |(name, tool): (String, ToolTable)| tool.resolve(&name, &policy, context).map(|tool| (name, tool));
     let tools = tools.into_iter().map(resolve).collect::<Result<_, _>>()?;
     let trust_annotations = trust_annotations.unwrap_or(true);
-    Ok(Mcp { is_set, safe, trust_annotations, answer_within, write_grace, unknown_hold, policy, tools })
+    Ok(Mcp {
+        is_set,
+        safe,
+        trust_annotations,
+        answer_within,
+        write_grace,
+        unknown_hold,
+        keep_for,
+        labels,
+        policy,
+        tools,
+    })
 }
 
 impl ToolTable {

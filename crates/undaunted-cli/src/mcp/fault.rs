@@ -9,8 +9,10 @@ pub(super) struct Fault {
     pub(super) failure: Failure,
     /// What the server said, if it said it in JSON-RPC. The client gets this unchanged.
     pub(super) answer: Option<Box<Message>>,
-    /// More of the server's own words, such as the end of its stderr: for the client, never for the log.
-    pub(super) detail: String,
+    /// What it said in any other form: for the client and its model, never for the log.
+    pub(super) said: String,
+    /// Paths and addresses, such as the end of its stderr or its URL: for a person, never for a model or the log.
+    pub(super) for_operator: String,
 }
 
 impl Fault {
@@ -24,12 +26,21 @@ impl Fault {
     }
 
     pub(super) fn describe(&self) -> String {
-        format!("{}\n{}", self.failure.reason, self.detail).trim_end().to_owned()
+        format!("{}\n{}", self.failure.reason, self.detail()).trim_end().to_owned()
+    }
+
+    pub(super) fn detail(&self) -> String {
+        format!("{}\n{}", self.said, self.for_operator).trim().to_owned()
     }
 
     #[must_use]
-    pub(super) fn with_detail(self, detail: String) -> Self {
-        Self { detail, ..self }
+    pub(super) fn with_words(self, said: String) -> Self {
+        Self { said, ..self }
+    }
+
+    #[must_use]
+    pub(super) fn with_note(self, for_operator: String) -> Self {
+        Self { for_operator, ..self }
     }
 
     #[must_use]
@@ -46,6 +57,6 @@ impl Fault {
 
 impl From<Failure> for Fault {
     fn from(failure: Failure) -> Self {
-        Self { failure, answer: None, detail: String::new() }
+        Self { failure, answer: None, said: String::new(), for_operator: String::new() }
     }
 }

@@ -27,6 +27,6 @@ mod wrapper;
 
 pub(crate) use self::http::Endpoint;
 pub(crate) use scope::scope;
-pub(crate) use serve::serve;
+pub(crate) use serve::{Options, serve};
 pub(crate) use server::Upstream;
 pub(crate) use tools::Tools;

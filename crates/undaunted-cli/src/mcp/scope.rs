@@ -80,7 +80,7 @@ mod tests {
         };
         assert_eq!(of(Upstream::Command(vec!["shop".into(), "--live".into()])), "68099d5211edf025f13aafbc");
         let headers = [(http::header::AUTHORIZATION, "k".parse().unwrap())].into_iter().collect();
-        let endpoint = Endpoint::new("http://shop.test/mcp".parse().unwrap(), headers);
+        let endpoint = Endpoint::new("http://shop.test/mcp".parse().unwrap(), headers, Default::default());
         assert_eq!(of(Upstream::Url(endpoint.into())), "8c9860eb85527efa983ad8d2");
     }
 }

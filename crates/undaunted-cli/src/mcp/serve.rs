@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::timeout;
+use undaunted::dialect::Rules;
 use undaunted::store::Store;
 
 use super::client::{Client, stdio};
@@ -11,6 +12,7 @@ use super::dispatch;
 use super::server::{Server, Shutdown, Upstream};
 use super::tools::Tools;
 use super::wrapper::Wrapper;
+use crate::reports::ReportFile;
 
 /// How long requests in flight may go on once the client has closed our stdin; and how much longer writes may.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -18,12 +20,22 @@ const WRITE_DRAIN: Duration = Duration::from_secs(7);
 /// How long the last answers may take to be recorded and written.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 
+/// What a wrapper is made from.
+pub(crate) struct Options {
+    pub(crate) upstream: Upstream,
+    pub(crate) tools: Tools,
+    pub(crate) store: Store,
+    pub(crate) rules: Rules,
+    pub(crate) reports: Option<ReportFile>,
+}
+
 /// Serves the client on our standard streams until it leaves, or until `signal` tells us to.
-pub(crate) async fn serve(upstream: Upstream, tools: Tools, store: Store, signal: impl Future) -> miette::Result<()> {
+pub(crate) async fn serve(options: Options, signal: impl Future) -> miette::Result<()> {
+    let Options { upstream, tools, store, rules, reports } = options;
     let client = Client::new(stdio::output());
     let server = Server::new(upstream, client.clone());
     let (askers, tasks, writes, turn) = Default::default();
-    let wrapper = Arc::new(Wrapper { client, server, tools, askers, store, tasks, writes, turn });
+    let wrapper = Arc::new(Wrapper { client, server, tools, askers, store, rules, reports, tasks, writes, turn });
     tokio::spawn(dispatch::read(wrapper.clone(), stdio::input()));
 
     let shutdown = Shutdown::default();

@@ -1,10 +1,9 @@
 //! How each tool is to be called: whether it is safe, its policy, its fallbacks and its gate.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use serde_json::Value;
 use undaunted::gate::Gates;
 use undaunted::ledger::Write;
 use undaunted::text::printable;
@@ -19,6 +18,8 @@ use crate::text::nearest;
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 const ANSWER_WITHIN: Duration = Duration::from_secs(55);
 
+const WRITE_GRACE: Duration = Duration::from_mins(10);
+
 /// A model can make up names without end.
 const MAX_WARNINGS: usize = 1024;
 
@@ -31,6 +32,7 @@ pub(crate) struct Tools {
 
 impl Tools {
     pub(crate) fn new(settings: Mcp, scope: String, gates: Gates) -> Self {
+        warn_of_stream_timeouts(&settings);
         Self { settings, scope, gates, warned_of: Mutex::default() }
     }
 
@@ -87,15 +89,21 @@ impl Tools {
         self.gates.get(&format!("mcp/{}/{name}", self.scope))
     }
 
-    pub(super) fn write(&self, name: &str, arguments: &Value) -> Write {
-        let mut write = Write::new(name, arguments).with_scope(&self.scope);
-        if let Some(hold) = self.settings.unknown_hold {
+    /// Gives a write its scope, and what the settings say of every write.
+    pub(super) fn configure(&self, write: Write) -> Write {
+        let Mcp { unknown_hold, keep_for, labels, .. } = &self.settings;
+        let mut write = write.with_scope(&self.scope).with_grace(self.write_grace());
+        if let Some(hold) = unknown_hold {
             write = write.with_unknown_hold(hold.0);
         }
-        if let Some(grace) = self.settings.write_grace {
-            write = write.with_grace(grace.0);
+        if let Some(keep_for) = keep_for {
+            write = write.with_keep_for(keep_for.0);
         }
-        write
+        labels.iter().fold(write, |write, (name, value)| write.with_label(name, value))
+    }
+
+    pub(super) fn write_grace(&self) -> Duration {
+        self.settings.write_grace.map_or(WRITE_GRACE, |grace| grace.0)
     }
 
     /// After the last page of a listing: names, once, each configured tool that the server lacks.
@@ -122,5 +130,13 @@ impl Tools {
                  in `safe` under `[mcp]`"
             );
         }
+    }
+}
+
+/// An MCP answer comes whole, so there is no first token or gap for these to time.
+fn warn_of_stream_timeouts(settings: &Mcp) {
+    let policies = settings.tools.values().map(|tool| &tool.policy).chain([&settings.policy]);
+    for name in policies.flat_map(Policy::stream_settings).collect::<BTreeSet<_>>() {
+        tracing::warn!("`{name}` has no effect on MCP calls; use `timeout`, which progress starts afresh");
     }
 }

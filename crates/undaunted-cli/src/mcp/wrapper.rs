@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
+use undaunted::dialect::Rules;
 use undaunted::store::Store;
 
 use super::askers::Askers;
 use super::client::Client;
 use super::server::Server;
 use super::tools::Tools;
+use crate::reports::ReportFile;
 
 pub(super) struct Wrapper {
     pub(super) client: Arc<Client>,
@@ -16,6 +18,8 @@ pub(super) struct Wrapper {
     pub(super) tools: Tools,
     pub(super) askers: Askers,
     pub(super) store: Store,
+    pub(super) rules: Rules,
+    pub(super) reports: Option<ReportFile>,
     /// A task for each of the client's messages.
     pub(super) tasks: TaskTracker,
     /// A token for each write that may still finish.

@@ -17,7 +17,7 @@ fn when_the_server_exits_safe_calls_are_replayed_and_each_write_is_unknown_under
     unknown.sort_by_key(|response| response["id"].as_u64());
     for (response, (id, tool)) in unknown.iter().zip([(1, "`pay`"), (3, "`ship`")]) {
         assert_eq!(response["id"], id);
-        for words in ["outcome unknown", tool, "Check whether", "undaunted resolve"] {
+        for words in ["outcome unknown", tool, "Check whether"] {
             assert_error(&response["result"], words);
         }
     }

@@ -36,8 +36,8 @@ fn a_write_runs_again_once_a_person_says_that_it_did_not_happen() {
     let (mut wrapper, server) = Wrapper::ready("");
     let mut server = lose_a_write(&mut wrapper, server);
     wrapper.call(2, "pay");
-    let refusal = wrapper.result(2).to_string();
-    let id = refusal.split("undaunted resolve ").nth(1).unwrap().split(' ').next().unwrap();
+    let refusal = wrapper.result(2);
+    let id = refusal["_meta"]["undaunted/write"]["id"].as_str().unwrap();
     assert!(command(&wrapper.directory, "resolve", id).arg("--not-happened").output().unwrap().status.success());
     assert_runs(&mut wrapper, &mut server);
 }
@@ -145,4 +145,56 @@ fn a_write_that_cannot_be_recorded_is_not_sent_and_reads_go_on() {
     assert_error(&wrapper.result(1), "not sent");
     wrapper.call(2, "read");
     assert_eq!(server.answer("tools/call", said("found"))["params"]["name"], "read");
+}
+
+#[test]
+fn a_write_in_doubt_has_labels_and_an_id_and_a_repeat_gets_the_result_that_a_person_gives() {
+    let directory = directory("mcp.labels = { team = \"billing\" }");
+    let (mut wrapper, mut server) = Wrapper::ready_in(directory, "--label region=eu");
+    wrapper.call(41, "pay");
+    let mut failure = complained("503 Service Unavailable");
+    failure["_meta"] = json!({"trace": 7});
+    server.answer("tools/call", failure);
+    let meta = &wrapper.result(41)["_meta"];
+    let pending = command(&wrapper.directory, "pending", "--json").output().unwrap().stdout;
+    let pending = &serde_json::from_slice::<Value>(&pending).unwrap()[0];
+    assert_eq!(meta, &json!({"trace": 7, "undaunted/write": {"id": pending["id"], "key": pending["key"]}}));
+    assert_eq!(pending["labels"], json!({"team": "billing", "region": "eu", "server": "bash", "request": "41"}));
+
+    let mut resolve = command(&wrapper.directory, "resolve", pending["id"].as_str().unwrap());
+    assert!(resolve.args(["--happened", "--result", "paid by hand"]).output().unwrap().status.success());
+    wrapper.call(2, "pay");
+    assert_eq!(wrapper.result(2)["content"], said("paid by hand")["content"]);
+    wrapper.assert_quiet(&mut server);
+}
+
+#[test]
+fn the_model_is_told_no_path_or_command_and_the_operator_is() {
+    let script = "read -r call; echo 'at /srv/shop/pay.py:7' >&2; exit 1";
+    let directory = directory("");
+    let store = directory.path().join("ledger.db");
+    let flags = format!("--no-trust-annotations --store {}", store.display());
+    let mut wrapper = Wrapper::spawn(directory, &flags, &["--", "/bin/sh", "-c", script]);
+    for id in 1..=2 {
+        wrapper.call(id, "pay");
+        let result = wrapper.result(id);
+        assert_error(&result, "outcome unknown");
+        let told = result["content"].to_string();
+        assert!(!told.contains('/') && !told.contains("undaunted resolve"), "{told}");
+    }
+    wrapper.stderr_with("/srv/shop/pay.py");
+    wrapper.stderr_with("undaunted resolve");
+}
+
+#[test]
+fn an_undelivered_result_is_kept_only_for_keep_for() {
+    let (mut wrapper, mut server) = Wrapper::ready_in(directory("mcp.keep_for = \"1ms\""), "");
+    wrapper.call(1, "pay");
+    let call = server.expect("tools/call");
+    wrapper.cancel(1);
+    wrapper.assert_quiet(&mut server);
+    server.reply(&call, said("paid"));
+    let listed = || command(&wrapper.directory, "pending", "--json").output().unwrap().stdout;
+    eventually("the write's end", || (listed().trim_ascii() == b"[]").then_some(()));
+    assert_runs(&mut wrapper, &mut server);
 }

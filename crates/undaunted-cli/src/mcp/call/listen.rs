@@ -31,7 +31,7 @@ async fn keep_open(wrapper: &Wrapper, request: &Message, id: &Id) -> Message {
         let start = Instant::now();
         let listening = async {
             let link = wrapper.server.link(&purpose).await?;
-            link.request(request.clone(), ProgressTracker::of(request), purpose.clone()).await.answer().await
+            link.request(request.clone(), ProgressTracker::untimed(request), purpose.clone()).await.answer().await
         };
         match listening.await {
             Ok(last) => return last,

@@ -1,6 +1,7 @@
 //! One run of the server's command.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,13 +36,13 @@ impl Process {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut tree = Tree::spawn(command).map_err(|error| {
-            let program = words[0].display();
-            Fault::broken(match error.kind() {
-                std::io::ErrorKind::NotFound => {
-                    format!("cannot start `{program}`: command not found. Give its full path, or set PATH for it")
-                }
+            let path = Path::new(&words[0]);
+            let program = path.file_name().unwrap_or(&words[0]).display();
+            let fault = Fault::broken(match error.kind() {
+                std::io::ErrorKind::NotFound => format!("cannot start `{program}`: command not found"),
                 _ => format!("cannot start `{program}`: {error}"),
-            })
+            });
+            fault.with_note(format!("The command is `{}`. Check that path, or set PATH for it", path.display()))
         })?;
         let root = &mut tree.root;
         let (Some(stdin), Some(stdout), Some(stderr)) =
@@ -87,7 +88,7 @@ impl Process {
             Some((None, status)) => format!("the server was killed by {status}"),
             None => "the server closed its standard input or output".to_owned(),
         };
-        Fault::broken(reason).with_detail(self.stderr.quote())
+        Fault::broken(reason).with_note(self.stderr.quote())
     }
 
     /// Closes the server's stdin and gives it time to leave, or less once `hurry` is cancelled.

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::header::{LOCATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
+use undaunted::dialect::Rules;
 use undaunted::failure::Circumstance;
 use undaunted::{Delivery, Failure, Kind};
 use url::{Position, Url};
@@ -22,6 +23,7 @@ pub(crate) struct Endpoint {
     client: HttpClient,
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
+    pub(super) rules: Rules,
     has_answered: AtomicBool,
     pub(super) renewals: Mutex<Renewals>,
 }
@@ -36,13 +38,20 @@ pub(super) struct Renewals {
 }
 
 impl Endpoint {
-    pub(crate) fn new(url: Url, headers: HeaderMap) -> Self {
-        Self { client: HttpClient::from_env(), url, headers, has_answered: false.into(), renewals: Mutex::default() }
+    pub(crate) fn new(url: Url, headers: HeaderMap, rules: Rules) -> Self {
+        Self {
+            client: HttpClient::from_env(),
+            url,
+            headers,
+            rules,
+            has_answered: false.into(),
+            renewals: Mutex::default(),
+        }
     }
 
-    /// The URL without its query, which may hold a key.
-    pub(super) fn name(&self) -> &str {
-        &self.url[..Position::AfterPath]
+    /// Adds the URL, without its query. It goes to the client alone, since some servers keep a key in the path too.
+    pub(super) fn locate(&self, fault: Fault) -> Fault {
+        fault.with_note(format!("The server's URL is {}", &self.url[..Position::AfterPath]))
     }
 
     /// Follows a redirect that keeps the method and stays on the host, such as from `/mcp` to `/mcp/`.
@@ -71,12 +80,11 @@ impl Endpoint {
         Err(self.fault(Failure::new(Kind::NotFound).with_delivery(Delivery::Refused).with_reason(reason)))
     }
 
-    /// The path goes to the client alone, since some servers keep a key in it.
     fn fault(&self, mut failure: Failure) -> Fault {
         // A tool's gate knows only whether that tool has answered, and would take an outage for a typo in the URL.
         if failure.is(Circumstance::Unreachable) && self.has_answered.load(Ordering::Relaxed) {
             failure.circumstance = None;
         }
-        Fault::from(failure).with_detail(format!("The server's URL is {}", self.name()))
+        self.locate(failure.into())
     }
 }

@@ -70,13 +70,13 @@ pub(super) async fn exchange(session: &Session, link: &Arc<Link>, id: &Id, reque
         return Ok(());
     }
     let body = wire::text(read(response.into_body()).await?);
-    let quote = quote(session, &body);
+    let quote = quote(&body);
     for message in Packet::parse(body).map(Packet::into_messages).unwrap_or_default() {
         receive(message).await;
     }
     if link.awaits(id) {
         let failure = Failure::new(Kind::ServerError).with_reason(format!("HTTP {status} with no JSON-RPC answer"));
-        return Err(Fault::from(failure).with_detail(quote));
+        return Err(session.endpoint.locate(Fault::from(failure).with_words(quote)));
     }
     Ok(())
 }
@@ -103,15 +103,16 @@ async fn accepted(
     let body = wire::text(read(body).await.unwrap_or_default());
     let failure = classify_http(head.status.as_u16(), &head.headers, body.as_bytes(), SystemTime::now());
     let failure = failure.unwrap_or_else(|| Failure::new(Kind::Other).with_reason(format!("HTTP {}", head.status)));
-    let detail = format!("HTTP {}. {}", head.status, quote(session, &body));
+    let failure = session.endpoint.rules.apply(failure, &head.headers, body.as_bytes());
+    let said = format!("HTTP {}. {}", head.status, quote(&body));
     let answer = Message::parse(body.clone()).ok().filter(|message| message.role() == Role::Error);
     if let Some(method) = method
         && let refusal = (Refusal { method, status: head.status, body: &body, error: answer.as_ref() })
         && let Some(expired) = refusal.ends_session(session, link).await
     {
-        return Err(expired.with_detail(detail));
+        return Err(session.endpoint.locate(expired.with_words(said)));
     }
-    Err(Fault { failure, answer: answer.map(Box::new), detail })
+    Err(session.endpoint.locate(Fault { answer: answer.map(Box::new), said, ..failure.into() }))
 }
 
 async fn read(body: Body) -> Result<Vec<u8>, Fault> {
@@ -123,6 +124,6 @@ async fn read(body: Body) -> Result<Vec<u8>, Fault> {
     }
 }
 
-fn quote(session: &Session, body: &str) -> String {
-    format!("{} said: {}", session.endpoint.name(), body.trim().chars().take(QUOTED).collect::<String>())
+fn quote(body: &str) -> String {
+    format!("The server said: {}", body.trim().chars().take(QUOTED).collect::<String>())
 }

@@ -29,8 +29,6 @@ pub(crate) struct Exchange {
     /// Whether the server is to be told in so many words.
     cancel_by_notice: bool,
     is_tool_call: bool,
-    /// It was sent to a server whose health was already in doubt.
-    pub(super) under_doubt: bool,
 }
 
 impl Link {
@@ -51,9 +49,7 @@ impl Link {
             stream: None,
             cancel_by_notice: method != "initialize" && !closing_cancels,
             is_tool_call: method == "tools/call",
-            under_doubt: self.health.borrow().probe.is_some(),
         };
-        progress.begin_attempt();
         {
             let mut state = lock(&self.state);
             if let Some(fault) = &state.ended {
@@ -73,7 +69,7 @@ impl Link {
 
     /// Sends a harmless request of our own, and waits for its answer.
     pub(crate) async fn ask(self: &Arc<Self>, request: Message) -> Result<Message, Fault> {
-        let progress = ProgressTracker::of(&request);
+        let progress = ProgressTracker::untimed(&request);
         progress.mute();
         self.request(request, progress, Purpose::Read).await.answer().await
     }
@@ -85,10 +81,6 @@ impl Exchange {
         let answer = (&mut self.reply).await.unwrap_or_else(|_| Err(Fault::broken("the wrapper is shutting down")))?;
         lock(&self.link.state).history.worked |= self.is_tool_call;
         Ok(answer)
-    }
-
-    pub(crate) fn link(&self) -> &Arc<Link> {
-        &self.link
     }
 }
 

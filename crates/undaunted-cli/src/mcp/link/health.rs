@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::exchange::Exchange;
 use super::purpose::Purpose;
 use super::state::{Health, Link};
 use crate::mcp::wire::Message;
@@ -15,21 +14,32 @@ use crate::sync::lock;
 /// How long a server may leave a probe, and everything else, unanswered.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-impl Exchange {
+/// What a request's timeout would say of the server that it was sent to.
+pub(crate) struct Doubt {
+    link: Arc<Link>,
+    /// The server's health was in doubt already when the request was sent.
+    is_second: bool,
+}
+
+impl Doubt {
     /// Notes that `request` timed out, which may be the whole server's fault.
-    pub(crate) fn raise_doubt(&self, request: &Message) {
-        // A remote server is not ours to replace, and a new session would only lose its state.
-        if !self.link().channel.is_remote() {
-            let method = if request.revision().is_some() { "server/discover" } else { "ping" };
-            self.link().health.send_modify(|health| {
-                health.twice |= self.under_doubt && health.probe.is_some();
-                health.probe = Some(Message::request(method, request.envelope()));
-            });
-        }
+    pub(crate) fn raise(&self, request: &Message) {
+        let method = if request.revision().is_some() { "server/discover" } else { "ping" };
+        self.link.health.send_modify(|health| {
+            health.twice |= self.is_second && health.probe.is_some();
+            health.probe = Some(Message::request(method, request.envelope()));
+        });
     }
 }
 
 impl Link {
+    /// For a request that is about to be sent. A remote server is never doubted: it is not ours to replace, and a new
+    /// session would only lose its state.
+    pub(crate) fn doubt(self: &Arc<Self>) -> Option<Doubt> {
+        (!self.channel.is_remote())
+            .then(|| Doubt { link: self.clone(), is_second: self.health.borrow().probe.is_some() })
+    }
+
     pub(super) fn clear_doubt(&self) {
         self.health.send_if_modified(|health| std::mem::take(health).probe.is_some());
     }

@@ -12,6 +12,6 @@ mod state;
 mod tasks;
 mod unnamed;
 
-pub(super) use exchange::Exchange;
+pub(super) use health::Doubt;
 pub(super) use purpose::{Purpose, Subscription};
 pub(super) use state::{Channel, Link};

@@ -1,7 +1,8 @@
 //! Which life of the server a request should go to.
 
 use std::ffi::OsString;
-use std::sync::{Arc, Mutex};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Notify, watch};
 
@@ -23,6 +24,7 @@ pub(crate) enum Upstream {
 
 pub(crate) struct Server {
     pub(super) upstream: Upstream,
+    name: OnceLock<String>,
     pub(super) client: Arc<Client>,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(super) status: watch::Sender<Status>,
@@ -44,8 +46,8 @@ pub(super) enum Status {
 
 impl Server {
     pub(crate) fn new(upstream: Upstream, client: Arc<Client>) -> Self {
-        let (catalogue, latest, wanted, replay) = Default::default();
-        Self { upstream, client, catalogue, status: watch::Sender::new(Status::Starting), latest, wanted, replay }
+        let (name, catalogue, latest, wanted, replay) = Default::default();
+        Self { upstream, name, client, catalogue, status: watch::Sender::new(Status::Starting), latest, wanted, replay }
     }
 
     pub(crate) fn is_remote(&self) -> bool {
@@ -80,7 +82,20 @@ impl Server {
     }
 
     /// Takes note of a message that the server has accepted, in case its next life needs it too.
-    pub(crate) fn remember(&self, message: &Message) {
+    pub(crate) fn remember(&self, message: &Message, result: Option<&Message>) {
         lock(&self.replay).remember(message);
+        if let Some(name) =
+            result.filter(|_| message.method() == "initialize").and_then(|it| it.get(&["serverInfo", "name"]))
+        {
+            let _ = self.name.set(name);
+        }
+    }
+
+    /// What it calls itself, or else its program or host. Arguments and paths may hold keys.
+    pub(crate) fn name(&self) -> String {
+        self.name.get().cloned().unwrap_or_else(|| match &self.upstream {
+            Upstream::Command(words) => Path::new(&words[0]).file_name().unwrap_or_default().display().to_string(),
+            Upstream::Url(endpoint) => endpoint.url.host_str().unwrap_or_default().to_owned(),
+        })
     }
 }

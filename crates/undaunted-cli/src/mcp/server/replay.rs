@@ -49,7 +49,7 @@ impl Replay {
             let answer = timeout(GREETING_TIMEOUT, link.ask(greeting)).await.map_err(|_| silence())??;
             if answer.role() == Role::Error {
                 let words = answer.get(&["message"]).unwrap_or_default();
-                return Err(Fault::broken("the restarted server refused the handshake").with_detail(words));
+                return Err(Fault::broken("the restarted server refused the handshake").with_words(words));
             }
         }
         if let Some(initialized) = self.initialized {

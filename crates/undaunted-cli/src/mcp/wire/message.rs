@@ -195,6 +195,24 @@ impl Message {
         self.splice(end..end + 1, &format!("{comma}{item}]"))
     }
 
+    /// Adds a member to the object `holder` of the body, which is made if need be. A body or a holder of another
+    /// shape is left as it is.
+    #[must_use]
+    pub(crate) fn with_member(self, holder: &str, name: &str, value: Value) -> Self {
+        match (self.raw(&[holder]).map(serde_json::from_str::<Value>), self.body.first()) {
+            (Some(Ok(mut object @ (Value::Object(_) | Value::Null))), _) => {
+                object[name] = value;
+                self.with(&[holder], &object.to_string())
+            }
+            (None, Some((_, member))) => {
+                let mut text = self.text.clone();
+                text.insert_str(member.end, &format!(",{}:{}", json!(holder), json!({name: value})));
+                Self::parse(text).unwrap_or(self)
+            }
+            _ => self,
+        }
+    }
+
     fn splice(mut self, old: Range<usize>, new: &str) -> Self {
         let moved = |at: usize| if at >= old.end { at - old.len() + new.len() } else { at };
         for range in self.id.iter_mut().chain(self.body.iter_mut().map(|(_, range)| range)) {

@@ -1,0 +1,48 @@
+//! Runs a call for as long as its caller waits, and publishes its report.
+
+use std::time::Instant;
+
+use undaunted::driver::Driver;
+use undaunted::recovery::GaveUp;
+use undaunted::{Action, Outcome, Report};
+
+use super::reply;
+use super::transport::Call;
+use crate::mcp::client::Caller;
+use crate::mcp::wire::Message;
+
+/// The requests that do an agent's work. Any other is worth a report only if something went wrong with it.
+const ALWAYS_REPORTED: &[&str] = &["tools/call", "resources/read", "prompts/get"];
+
+/// Returns the response, or `None` if the request was cancelled.
+pub(super) async fn for_caller(mut driver: Driver<Call>, caller: &Caller) -> Option<Message> {
+    let call = driver.transport().clone();
+    let outcome = caller.unless_gone(driver.run()).await;
+    match outcome {
+        Some(Outcome::Success) => {}
+        Some(_) => {
+            call.check_server();
+            warn_if_not_retried(&call, &driver.report());
+        }
+        None => driver.cancel(Instant::now()),
+    }
+    if let Some(reports) = &call.wrapper.reports {
+        let report = driver.report();
+        if ALWAYS_REPORTED.contains(&call.request.method()) || report.failures().next().is_some() {
+            reports.append(&report, None, false);
+        }
+    }
+    outcome?;
+    if let Some(write) = driver.call_mut().write_mut().filter(|_| !caller.is_listening()) {
+        write.undeliver();
+    }
+    let answer = driver.take_output();
+    Some(reply::to(&call.request, driver.call(), answer))
+}
+
+fn warn_if_not_retried(call: &Call, report: &Report) {
+    let was_transient = report.failures().last().is_some_and(|failure| failure.action == Action::Retry);
+    if report.gave_up == Some(GaveUp::WriteInDoubt) && report.write.is_some() && was_transient {
+        call.wrapper.tools.warn_of_write(&report.operation, "it was not retried");
+    }
+}
