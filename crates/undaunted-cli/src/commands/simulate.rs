@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
 use miette::{IntoDiagnostic, WrapErr, miette};
+use serde_json::{Value, json};
 
 use crate::config::{Config, ConfigArgs, Route};
-use crate::simulate::{Comparison, Experiment, ScenarioArgs, Strategy, chart};
+use crate::simulate::{Experiment, ScenarioArgs, Strategy, Sweep, chart};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -22,6 +23,10 @@ pub(crate) struct Args {
     /// How many seeds to average over
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..=10_000))]
     seeds: u32,
+    /// Draw this many random mixes of workload and fault from the seed, and list those that a baseline wins
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
+    #[arg(conflicts_with_all = ["scenario", "seeds", "svg"])]
+    sweep: Option<u32>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -38,23 +43,55 @@ impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         let config = self.config.load_without_keys()?;
         let route = self.route(&config)?;
-        let seed = u64::from(self.seed);
-        let chosen = |strategy: &&Strategy| self.strategy.is_empty() || self.strategy.contains(strategy);
+        let chosen = |strategy: &&Strategy| match self.sweep {
+            // A sweep compares the baselines with Undaunted, so it cannot do without that.
+            Some(_) if **strategy == Strategy::Undaunted => true,
+            _ => self.strategy.is_empty() || self.strategy.contains(strategy),
+        };
         let experiment = Experiment {
             strategies: Strategy::value_variants().iter().filter(chosen).copied().collect(),
             policy: route.policy.clone(),
-            seeds: seed..seed + u64::from(self.seeds),
         };
-        let scenarios = self.scenarios.scenarios(route.targets.len() - 1);
-        let comparisons = scenarios.map(|scenario| experiment.run(scenario)).collect::<Result<Vec<_>, _>>()?;
-
-        let text = if self.json { self.json(route, &comparisons) } else { self.text(&config, &comparisons) };
-        super::print(&text)?;
-        if let Some(path) = &self.svg {
-            let svg = chart::draw(&comparisons, seed).into_diagnostic()?;
-            std::fs::write(path, svg).into_diagnostic().wrap_err(format!("cannot write {}", path.display()))?;
+        match self.sweep {
+            Some(mixes) => self.sweep(&config, route, &experiment, mixes)?,
+            None => self.compare(&config, route, &experiment)?,
         }
         Ok(0)
+    }
+
+    fn compare(&self, config: &Config, route: &Route, experiment: &Experiment) -> miette::Result<()> {
+        let seeds = u64::from(self.seed)..u64::from(self.seed) + u64::from(self.seeds);
+        let scenarios = self.scenarios.scenarios(route.targets.len() - 1);
+        let comparisons: Vec<_> =
+            scenarios.map(|scenario| experiment.run(scenario, seeds.clone())).collect::<Result<_, _>>()?;
+
+        super::print(&if self.json {
+            self.json(route, [("seeds", json!(self.seeds)), ("scenarios", json!(comparisons))])
+        } else {
+            let heading = match self.seeds {
+                1 => format!("{}; seed {}.", self.heading(config), self.seed),
+                count => format!("{}; means over {count} seeds from {}.", self.heading(config), self.seed),
+            };
+            comparisons.iter().fold(heading, |text, comparison| format!("{text}\n\n{comparison}"))
+        })?;
+        if let Some(path) = &self.svg {
+            let svg = chart::draw(&comparisons, seeds.start).into_diagnostic()?;
+            std::fs::write(path, svg).into_diagnostic().wrap_err(format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    fn sweep(&self, config: &Config, route: &Route, experiment: &Experiment, mixes: u32) -> miette::Result<()> {
+        if experiment.strategies.len() < 2 {
+            return Err(miette!("a sweep needs a baseline to compare with: name one in --strategy, or leave that out"));
+        }
+        let sweep = Sweep::run(experiment, &self.scenarios, route.targets.len() - 1, self.seed, mixes)?;
+        super::print(&if self.json {
+            self.json(route, [("sweep", json!(sweep))])
+        } else {
+            format!("{}; mixes drawn from seed {}.\n\n{sweep}", self.heading(config), self.seed)
+        })?;
+        Ok(())
     }
 
     fn route<'a>(&self, config: &'a Config) -> miette::Result<&'a Route> {
@@ -64,24 +101,16 @@ impl Args {
         })
     }
 
-    fn json(&self, route: &Route, comparisons: &[Comparison]) -> String {
-        let document = serde_json::json!({
-            "route": route.name,
-            "policy": route.policy.effective(),
-            "seed": self.seed,
-            "seeds": self.seeds,
-            "scenarios": comparisons,
-        });
+    fn json<const N: usize>(&self, route: &Route, results: [(&str, Value); N]) -> String {
+        let mut document = json!({ "route": route.name, "policy": route.policy.effective(), "seed": self.seed });
+        for (name, value) in results {
+            document[name] = value;
+        }
         format!("{document:#}")
     }
 
-    fn text(&self, config: &Config, comparisons: &[Comparison]) -> String {
+    fn heading(&self, config: &Config) -> String {
         let file = config.path.as_ref().map(|path| format!(" in {}", path.display())).unwrap_or_default();
-        let seeds = match self.seeds {
-            1 => format!("seed {}", self.seed),
-            count => format!("means over {count} seeds from {}", self.seed),
-        };
-        let heading = format!("Simulated with the policy of route {}{file}; {seeds}.", self.route);
-        comparisons.iter().fold(heading, |text, comparison| format!("{text}\n\n{comparison}"))
+        format!("Simulated with the policy of route {}{file}", self.route)
     }
 }

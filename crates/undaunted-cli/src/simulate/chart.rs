@@ -3,8 +3,10 @@
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
+use super::client::Strategy;
+use super::experiment::Comparison;
+use super::format::name;
 use super::timeline::Timeline;
-use super::{Comparison, Strategy, table};
 
 const WIDTH: u32 = 1000;
 const SCENARIO_HEIGHT: u32 = 380;
@@ -40,7 +42,7 @@ fn scenario(area: &Area<'_>, comparison: &Comparison, seed: u64) -> Drawn {
     area.draw_text(&subtitle, &(FONT, 16).into_font().color(&INK), (16, 38))?;
     for (row, x) in results.iter().zip((16..).step_by(135)) {
         area.draw(&PathElement::new([(x, 73), (x + 24, 73)], pen(row.strategy)))?;
-        area.draw_text(&table::name(&row.strategy), &(FONT, 16).into_font().color(&INK), (x + 30, 67))?;
+        area.draw_text(&name(&row.strategy), &(FONT, 16).into_font().color(&INK), (x + 30, 67))?;
     }
 
     // Slices twice as wide as the widest, which evens out noise and treats every strategy alike.

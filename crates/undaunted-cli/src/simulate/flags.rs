@@ -6,16 +6,22 @@ use std::time::Duration;
 use clap::{ValueEnum, value_parser};
 use undaunted::policy::{Limit, Span};
 
-use super::scenario::{Error, Fault, Preset, Scenario};
-use super::workload::Workload;
+use super::fault::{Error, Fault, Headers};
+use super::preset::Preset;
+use super::scenario::Scenario;
+use super::workload::{Sizes, Workload};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const MOST_TOKENS: u64 = 100_000_000;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct ScenarioArgs {
-    /// The scenarios to run [default: all; with a fault flag, outage; with --limit or --burst, rate-limit]
+    /// The scenarios to run [default: all; with a fault flag, outage, or the scenario that has that limit]
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     scenario: Vec<Preset>,
+    /// Healthy targets behind the primary [default: the scenario's or the route's, whichever are more]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(..=16))]
+    fallbacks: Option<u8>,
     #[command(flatten)]
     workload: WorkloadArgs,
     #[command(flatten)]
@@ -35,11 +41,23 @@ struct WorkloadArgs {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     ramp: Option<Duration>,
     /// The median length of a call [usually 1.82s]
-    #[arg(long, value_name = "DURATION", value_parser = latency)]
+    #[arg(long, value_name = "DURATION", value_parser = at_least_a_millisecond)]
     latency: Option<Duration>,
     /// The sigma of a call's lognormal length; 0 makes all alike [usually 0.4]
     #[arg(long, value_name = "X", value_parser = number(0.0..=2.0))]
     spread: Option<f64>,
+    /// The share of calls that are slow at every attempt [usually 0]
+    #[arg(long, value_name = "X", value_parser = number(0.0..=1.0))]
+    slow_share: Option<f64>,
+    /// How many times as long a slow call takes [usually 30]
+    #[arg(long, value_name = "X", value_parser = number(1.0..=1000.0))]
+    slow_factor: Option<f64>,
+    /// Stream each answer, from a quarter of its length on
+    #[arg(long)]
+    stream: bool,
+    /// The size of a request, such as 5000 or 1000..100000 [default with a token limit: 1000..100000]
+    #[arg(long, value_name = "N[..N]", value_parser = sizes)]
+    tokens: Option<Sizes>,
 }
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -57,32 +75,61 @@ struct FaultArgs {
     /// How many requests the limit lets through at once [usually 10]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     burst: Option<u32>,
+    /// Also strike requests past this many tokens a minute
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000_000_000))]
+    token_limit: Option<u64>,
+    /// Start the limits afresh at this interval, instead of refilling them steadily
+    #[arg(long, value_name = "DURATION", value_parser = at_least_a_millisecond)]
+    window: Option<Duration>,
+    /// Also strike requests that find this many running
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    slots: Option<u32>,
+    /// Slow calls down in proportion when more than this many are running
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    capacity: Option<u32>,
+    /// What the rate-limit headers say
+    #[arg(long, value_name = "KIND")]
+    headers: Option<Headers>,
     /// When the fault begins
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     fault_start: Option<Duration>,
     /// How long it lasts, or none for no end
     #[arg(long, value_name = "DURATION", value_parser = limit)]
     fault_length: Option<Limit>,
-    /// The wait that each error asks for, or none
-    #[arg(long, value_name = "DURATION", value_parser = limit)]
-    retry_after: Option<Limit>,
+    /// The wait that each error asks for; or none; or exact, for the time until the request would succeed
+    #[arg(long, value_name = "DURATION", value_parser = hint)]
+    retry_after: Option<Hint>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Hint {
+    Fixed(Option<Duration>),
+    Exact,
 }
 
 impl ScenarioArgs {
-    /// The chosen scenarios, each with at least this many fallbacks.
+    /// The chosen scenarios, for a route with this many fallbacks.
     pub(crate) fn scenarios(&self, fallbacks: usize) -> impl Iterator<Item = Scenario> {
         let presets = match &self.fault {
             _ if !self.scenario.is_empty() => &self.scenario,
             fault if fault.limit.is_some() || fault.burst.is_some() => &[Preset::RateLimit][..],
+            fault if fault.token_limit.is_some() => &[Preset::TokenLimit],
+            fault if fault.slots.is_some() || fault.capacity.is_some() => &[Preset::Healthy],
             fault if *fault != FaultArgs::default() => &[Preset::Outage],
             _ => Preset::value_variants(),
         };
-        presets.iter().map(|preset| preset.scenario()).map(move |usual| Scenario {
-            name: usual.name,
-            workload: self.workload.over(usual.workload),
-            fault: self.fault.over(usual.fault),
-            fallbacks: fallbacks.max(usual.fallbacks),
-        })
+        presets.iter().map(move |preset| self.over(preset.scenario(), fallbacks))
+    }
+
+    pub(super) fn workload_over(&self, usual: Workload) -> Workload {
+        self.workload.over(usual)
+    }
+
+    pub(super) fn over(&self, usual: Scenario, fallbacks: usize) -> Scenario {
+        let (mut workload, fault) = (self.workload.over(usual.workload), self.fault.over(usual.fault));
+        workload.tokens = workload.tokens.or(fault.token_limit.map(|_| Sizes::USUAL));
+        let fallbacks = self.fallbacks.map_or(fallbacks.max(usual.fallbacks), usize::from);
+        Scenario { name: usual.name, workload, fault, fallbacks }
     }
 }
 
@@ -94,6 +141,10 @@ impl WorkloadArgs {
             ramp: self.ramp.unwrap_or(usual.ramp),
             latency: self.latency.unwrap_or(usual.latency),
             spread: self.spread.unwrap_or(usual.spread),
+            slow_share: self.slow_share.unwrap_or(usual.slow_share),
+            slow_factor: self.slow_factor.unwrap_or(usual.slow_factor),
+            stream: self.stream || usual.stream,
+            tokens: self.tokens.or(usual.tokens),
         }
     }
 }
@@ -105,9 +156,19 @@ impl FaultArgs {
             share: self.share.unwrap_or(usual.share),
             limit: self.limit.or(usual.limit),
             burst: self.burst.unwrap_or(usual.burst),
+            token_limit: self.token_limit.or(usual.token_limit),
+            window: self.window.or(usual.window),
+            slots: self.slots.or(usual.slots),
+            capacity: self.capacity.or(usual.capacity),
+            headers: self.headers.unwrap_or(usual.headers),
             start: self.fault_start.unwrap_or(usual.start),
             length: self.fault_length.map_or(usual.length, |limit| limit.0),
-            retry_after: self.retry_after.map_or(usual.retry_after, |limit| limit.0),
+            retry_after: match self.retry_after {
+                None => usual.retry_after,
+                Some(Hint::Fixed(wait)) => wait,
+                Some(Hint::Exact) => None,
+            },
+            exact_retry_after: self.retry_after.map_or(usual.exact_retry_after, |hint| hint == Hint::Exact),
         }
     }
 }
@@ -117,13 +178,25 @@ fn limit(text: &str) -> Result<Limit, String> {
     limit.0.map(within_a_day).transpose().map(Limit)
 }
 
+fn hint(text: &str) -> Result<Hint, String> {
+    if text == "exact" { Ok(Hint::Exact) } else { limit(text).map(|limit| Hint::Fixed(limit.0)) }
+}
+
+fn sizes(text: &str) -> Result<Sizes, String> {
+    let (least, most) = text.split_once("..").unwrap_or((text, text));
+    match (least.parse(), most.parse()) {
+        (Ok(least @ 1..), Ok(most @ ..=MOST_TOKENS)) if least <= most => Ok(Sizes { least, most }),
+        _ => Err(format!("it must be a number from 1 to {MOST_TOKENS}, or a range such as 1000..100000")),
+    }
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
     within_a_day(text.parse::<Span>().map_err(|error| error.to_string())?.0)
 }
 
-fn latency(text: &str) -> Result<Duration, String> {
-    let latency = duration(text)?;
-    if latency < Duration::from_millis(1) { Err("it must be at least 1ms".into()) } else { Ok(latency) }
+fn at_least_a_millisecond(text: &str) -> Result<Duration, String> {
+    let duration = duration(text)?;
+    if duration < Duration::from_millis(1) { Err("it must be at least 1ms".into()) } else { Ok(duration) }
 }
 
 fn within_a_day(duration: Duration) -> Result<Duration, String> {

@@ -6,12 +6,19 @@ use serde::Serialize;
 
 use super::timeline::Timeline;
 
+/// The smallest and the largest requests are each this share of all.
+const EXTREMES: f64 = 0.1;
+
 /// The counts of one seed.
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) failed_requests: u64,
     pub(super) timeline: Timeline,
+    pub(super) limit_used: Option<f64>,
     requests: u64,
+    fallback_answers: u64,
+    /// For the smallest requests and the largest: their waits in seconds, and their number.
+    waits: [(f64, f64); 2],
     finished: u32,
     run_time: Duration,
     last_finish: Option<Duration>,
@@ -22,6 +29,15 @@ impl Tally {
     pub(super) fn on_request(&mut self, time: Duration, target: usize) {
         self.requests += 1;
         self.timeline.at(time).requests += u64::from(target == 0);
+    }
+
+    /// The attempt that brought it was sent `waited` after its call began.
+    pub(super) fn on_answer(&mut self, target: usize, size_rank: Option<f64>, waited: Duration) {
+        self.fallback_answers += u64::from(target > 0);
+        if let Some(rank) = size_rank.filter(|rank| !(EXTREMES..1.0 - EXTREMES).contains(rank)) {
+            let (total, count) = &mut self.waits[usize::from(rank > EXTREMES)];
+            (*total, *count) = (*total + waited.as_secs_f64(), *count + 1.0);
+        }
     }
 
     /// A call that was under way when the fault ended sent its successful attempt this much later.
@@ -49,6 +65,12 @@ pub(super) struct Score {
     pub(super) last_finish_s: Option<f64>,
     /// The worst of any seed.
     pub(super) slowest_resume_s: Option<f64>,
+    pub(super) fallback_answers: f64,
+    /// The share of what the limit allowed.
+    pub(super) limit_used: Option<f64>,
+    /// The mean wait of the smallest tenth of requests, and of the largest.
+    pub(super) smallest_wait_s: Option<f64>,
+    pub(super) largest_wait_s: Option<f64>,
 }
 
 impl Score {
@@ -56,6 +78,11 @@ impl Score {
         let total = |count: fn(&Tally) -> f64| tallies.iter().map(count).sum::<f64>();
         let seeds = tallies.len() as f64;
         let finished = total(|tally| tally.finished.into());
+        let wait = |size: usize| {
+            let waits = tallies.iter().map(|tally| tally.waits[size]);
+            let (total, count) = waits.fold((0.0, 0.0), |sum, seed| (sum.0 + seed.0, sum.1 + seed.1));
+            (count > 0.0).then(|| total / count)
+        };
         Self {
             finished: finished / (seeds * f64::from(agents)),
             requests: total(|tally| tally.requests as f64) / seeds,
@@ -63,6 +90,10 @@ impl Score {
             run_time_s: (finished > 0.0).then(|| total(|tally| tally.run_time.as_secs_f64()) / finished),
             last_finish_s: mean(tallies.iter().filter_map(|tally| Some(tally.last_finish?.as_secs_f64()))),
             slowest_resume_s: tallies.iter().filter_map(|tally| tally.slowest_resume).max().map(|at| at.as_secs_f64()),
+            fallback_answers: total(|tally| tally.fallback_answers as f64) / seeds,
+            limit_used: mean(tallies.iter().filter_map(|tally| tally.limit_used)),
+            smallest_wait_s: wait(0),
+            largest_wait_s: wait(1),
         }
     }
 }

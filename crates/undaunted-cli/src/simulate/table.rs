@@ -2,40 +2,43 @@
 
 use std::fmt;
 
-use clap::ValueEnum;
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{Comparison, Row};
-
-const HEADER: [&str; 7] =
-    ["strategy", "runs finished", "failed requests", "run time", "vs fault-free", "last finish", "slowest resume"];
-
-/// What the command line calls `value`.
-pub(super) fn name(value: &impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}
+use super::experiment::{Comparison, Row};
+use super::format::{name, percent_of_runs, time};
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows: Vec<_> = self.results.iter().map(|row| self.cells(row)).collect();
         let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_header(HEADER).add_rows(self.results.iter().map(|row| self.cells(row)));
+        table.load_style(presets::NOTHING).set_header(rows.iter().take(1).flatten().map(|(heading, _)| heading));
+        table.add_rows(rows.iter().map(|row| row.iter().map(|(_, cell)| cell)));
         table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         write!(f, "{}\n{}\n{}", self.scenario, self.scenario.workload, table.trim_fmt())
     }
 }
 
 impl Comparison {
-    fn cells(&self, Row { strategy, score, .. }: &Row) -> [String; 7] {
-        let time = |seconds: Option<f64>| seconds.map_or("-".into(), |seconds| format!("{seconds:.1} s"));
-        [
-            name(strategy),
-            // Rounded down, so that only every run makes 100%.
-            format!("{:.1}%", (score.finished * 1000.0 + 1e-9).floor() / 10.0),
-            format!("{:.0}", score.failed_requests),
-            time(score.run_time_s),
-            score.run_time_s.map_or("-".into(), |seconds| format!("{:.2}x", seconds / self.fault_free_run_time_s)),
-            time(score.last_finish_s),
-            time(score.slowest_resume_s),
-        ]
+    /// Each cell under its heading. The last few appear only in scenarios in which they mean something.
+    fn cells(&self, Row { strategy, score, .. }: &Row) -> Vec<(&'static str, String)> {
+        let slowdown = score.run_time_s.map(|seconds| seconds / self.fault_free_run_time_s);
+        let mut cells = vec![
+            ("strategy", name(strategy)),
+            ("runs finished", percent_of_runs(score.finished)),
+            ("requests", format!("{:.0}", score.requests)),
+            ("failed requests", format!("{:.0}", score.failed_requests)),
+            ("run time", time(score.run_time_s)),
+            ("vs fault-free", slowdown.map_or("-".into(), |slowdown| format!("{slowdown:.2}x"))),
+            ("last finish", time(score.last_finish_s)),
+            ("slowest resume", time(score.slowest_resume_s)),
+        ];
+        if self.scenario.fallbacks > 0 {
+            cells.push(("fallback answers", format!("{:.0}", score.fallback_answers)));
+        }
+        if self.scenario.fault.token_limit.is_some() {
+            cells.push(("limit used", score.limit_used.map_or("-".into(), |used| format!("{:.0}%", 100.0 * used))));
+            cells.push(("small, large wait", [score.smallest_wait_s, score.largest_wait_s].map(time).join(", ")));
+        }
+        cells
     }
 }

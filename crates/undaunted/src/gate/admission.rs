@@ -19,7 +19,13 @@ pub(crate) struct Waiter {
     pub(crate) not_before: Option<Instant>,
     /// The breaker's era when the backoff began.
     pub(super) era: u64,
+    /// The gate's count of ended waits at that time.
+    pub(super) waits_ended: u32,
     pub(super) failures_counted: u8,
+    pub(super) refusals: u8,
+    /// Smaller requests have been starving it, so those who came later wait out its backoff with it.
+    pub(super) holds_line: bool,
+    pub(super) holds: u8,
     /// Until then, while the gate is open, it leaves the probing to others.
     pub(super) aside_until: Option<Instant>,
 }
@@ -91,6 +97,7 @@ pub(crate) struct Permit {
     /// The tokens that it was expected to use, and those that it has used.
     pub(super) cost: u64,
     pub(crate) used: Option<Usage>,
+    pub(super) tokens_so_far: u64,
 }
 
 impl Permit {

@@ -10,6 +10,9 @@ use crate::time::after;
 const OUTLIVES_FAILURES: u32 = 4;
 /// It takes this many such probes in a row to close the gate without an answer.
 const QUIET_PROBES: u32 = 2;
+/// Probes thin out in a long outage, so as to lengthen it by one part in this many, and by no more than this.
+const PART_OF_OUTAGE: u32 = 30;
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
 pub(super) struct Breaker {
@@ -23,6 +26,7 @@ pub(super) struct Breaker {
 
 #[derive(Debug)]
 struct Open {
+    since: Instant,
     next_probe: Instant,
     latest_probe: Option<Instant>,
     probes_running: u32,
@@ -36,7 +40,8 @@ struct Open {
 pub(super) struct Admission {
     pub(super) at: Instant,
     era: u64,
-    number: u64,
+    /// Sends are numbered one after another, through every era.
+    pub(super) number: u64,
 }
 
 /// What a failure showed.
@@ -54,6 +59,16 @@ impl Breaker {
         self.era
     }
 
+    /// How many sends there have been, which is the number of the next.
+    pub(super) fn sent(&self) -> u64 {
+        self.streak.sent()
+    }
+
+    /// The time between probes. One that the user chose is kept to.
+    pub(super) fn cooldown(&self, now: Instant, limits: &Values) -> Duration {
+        self.open.as_ref().map_or(limits.cooldown, |open| open.cooldown(now, limits))
+    }
+
     /// When the next probe may go; `None` while closed.
     #[inline]
     pub(super) fn next_probe(&self) -> Option<Instant> {
@@ -69,10 +84,10 @@ impl Breaker {
     }
 
     #[inline]
-    pub(super) fn admit(&mut self, now: Instant, cooldown: Duration) -> Admission {
+    pub(super) fn admit(&mut self, now: Instant, limits: &Values) -> Admission {
         if let Some(open) = &mut self.open {
             // Counted from the start of this probe, since a model may take minutes to answer it.
-            open.next_probe = after(now, cooldown);
+            open.next_probe = after(now, open.cooldown(now, limits));
             open.latest_probe = Some(now);
             open.probes_running += 1;
             open.quiet.get_or_insert((now, 0)).1 += 1;
@@ -124,7 +139,7 @@ impl Breaker {
         if admission.era != self.era {
             return Finding::Nothing;
         }
-        let (took, next_probe) = (now.saturating_duration_since(admission.at), after(now, limits.cooldown));
+        let (took, next_probe) = (now.saturating_duration_since(admission.at), after(now, self.cooldown(now, limits)));
         if let Some(open) = &mut self.open {
             open.slowest_failure = open.slowest_failure.max(took);
             open.end_probe(admission, next_probe);
@@ -138,16 +153,16 @@ impl Breaker {
         if run < limits.failure_threshold {
             return Finding::Run(run);
         }
-        self.begin_era(Some(Open::new(next_probe, took)));
+        self.begin_era(Some(Open::new(now, next_probe, took)));
         Finding::Down
     }
 
     /// Opens the gate, if it is not open, on somebody else's word.
-    pub(super) fn hold_open(&mut self, next_probe: Instant) {
+    pub(super) fn hold_open(&mut self, now: Instant, next_probe: Instant) {
         match &mut self.open {
             Some(open) => open.next_probe = next_probe,
             // How long a failure takes is not known here, so no silence will pass for acceptance.
-            None => self.begin_era(Some(Open::new(next_probe, Duration::MAX))),
+            None => self.begin_era(Some(Open::new(now, next_probe, Duration::MAX))),
         }
     }
 
@@ -166,13 +181,19 @@ impl Breaker {
     }
 
     fn begin_era(&mut self, open: Option<Open>) {
-        *self = Self { era: self.era + 1, streak: Streak::default(), answer_time: self.answer_time, open };
+        (self.era, self.open) = (self.era + 1, open);
+        self.streak.forget();
     }
 }
 
 impl Open {
-    fn new(next_probe: Instant, slowest_failure: Duration) -> Self {
-        Self { next_probe, latest_probe: None, probes_running: 0, slowest_failure, quiet: None }
+    fn new(since: Instant, next_probe: Instant, slowest_failure: Duration) -> Self {
+        Self { since, next_probe, latest_probe: None, probes_running: 0, slowest_failure, quiet: None }
+    }
+
+    fn cooldown(&self, now: Instant, limits: &Values) -> Duration {
+        let thinned = (now.saturating_duration_since(self.since) / PART_OF_OUTAGE).min(LONGEST_COOLDOWN);
+        if limits.has_preset_cooldown { limits.cooldown.max(thinned) } else { limits.cooldown }
     }
 
     fn end_probe(&mut self, admission: Admission, next_probe: Instant) {
@@ -181,5 +202,70 @@ impl Open {
         if self.latest_probe == Some(admission.at) {
             self.next_probe = next_probe;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::{Policy, Settings};
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn fail(breaker: &mut Breaker, now: Instant, limits: &Values) -> Finding {
+        let admission = breaker.admit(now, limits);
+        breaker.on_failure(admission, now, true, 0, limits)
+    }
+
+    fn opened(now: Instant, limits: &Values) -> Breaker {
+        let mut breaker = Breaker::default();
+        let failures = 1 + (0..).take_while(|_| !matches!(fail(&mut breaker, now, limits), Finding::Down)).count();
+        assert_eq!(failures, 10);
+        breaker
+    }
+
+    fn probes_in_an_hour(policy: Policy) -> Vec<Duration> {
+        let start = Instant::now();
+        let (mut breaker, mut gaps, mut now) = (opened(start, policy.values()), Vec::new(), start);
+        while let Some(next) = breaker.next_probe().filter(|next| *next <= start + 3600 * SECOND) {
+            gaps.push(next - std::mem::replace(&mut now, next));
+            assert!(matches!(fail(&mut breaker, now, policy.values()), Finding::StillDown));
+        }
+        gaps
+    }
+
+    #[test]
+    fn probes_thin_out_in_a_long_outage_unless_the_user_chose_the_cooldown() {
+        let gaps = probes_in_an_hour(Policy::model());
+        assert_eq!((gaps[25], gaps[gaps.len() - 1]), (2 * SECOND, LONGEST_COOLDOWN));
+        assert_eq!(probes_in_an_hour(Policy::model().with(&Settings::new().cooldown(2 * SECOND)).unwrap()).len(), 1800);
+    }
+
+    #[test]
+    fn only_a_probe_closes_it_and_not_a_late_answer_to_an_earlier_send() {
+        let (policy, now, mut breaker) = (Policy::model(), Instant::now(), Breaker::default());
+        let early = breaker.admit(now, policy.values());
+        breaker.hold_open(now, now + SECOND);
+        assert!(!breaker.on_success(early, now));
+        let probe = breaker.admit(now + SECOND, policy.values());
+        assert!(breaker.on_success(probe, now + SECOND) && breaker.next_probe().is_none());
+    }
+
+    #[test]
+    fn a_probe_that_shows_nothing_makes_way_for_another_at_once() {
+        let (policy, now) = (Policy::model(), Instant::now());
+        let mut breaker = opened(now, policy.values());
+        let probe = breaker.admit(now + 2 * SECOND, policy.values());
+        assert_eq!((breaker.is_probing(), breaker.next_probe()), (true, Some(now + 4 * SECOND)));
+        breaker.on_no_verdict(probe);
+        assert_eq!((breaker.is_probing(), breaker.next_probe()), (false, Some(now + 2 * SECOND)));
+    }
+
+    #[test]
+    fn failures_from_before_a_closing_do_not_count_towards_the_next_opening() {
+        let (policy, now) = (Policy::model(), Instant::now());
+        let mut breaker = opened(now, policy.values());
+        breaker.close();
+        assert!(matches!(fail(&mut breaker, now, policy.values()), Finding::Run(1)));
     }
 }

@@ -1,10 +1,12 @@
 //! Gates by name, for fronts that meet their targets as they go.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::{Courier, Gate, GateStatus};
+use hashlink::LinkedHashMap;
+
+use super::handle::{Courier, Gate};
+use super::status::GateStatus;
 use crate::sync::lock;
 
 /// Past this many, the gates that were least lately asked for are forgotten, unless they are in use.
@@ -16,10 +18,8 @@ pub struct Gates(Arc<Mutex<Registry>>);
 
 #[derive(Debug, Default)]
 struct Registry {
-    /// Each gate, and the count of look-ups when it was last asked for.
-    gates: HashMap<Arc<str>, (Gate, u64)>,
-    look_ups: u64,
-    sweep_above: usize,
+    /// The least lately asked for comes first.
+    gates: LinkedHashMap<Arc<str>, Gate>,
     courier: Option<Courier>,
 }
 
@@ -43,17 +43,13 @@ impl Gates {
     /// The gate of this name. Names are logged, so keep keys out of them.
     pub fn get(&self, name: &str) -> Gate {
         let mut registry = lock(&self.0);
-        registry.look_ups += 1;
-        let look_ups = registry.look_ups;
-        if let Some((gate, used)) = registry.gates.get_mut(name) {
-            *used = look_ups;
+        if let Some(gate) = registry.gates.to_back(name) {
             return gate.clone();
         }
-        if registry.gates.len() >= registry.sweep_above.max(MOST_GATES) {
-            registry.sweep();
-        }
-        let gate = Gate::with_courier(name.into(), registry.courier.clone());
-        registry.gates.insert(gate.0.name.clone(), (gate.clone(), look_ups));
+        registry.make_room();
+        let name = Arc::<str>::from(name);
+        let gate = Gate::with_courier(name.clone(), registry.courier.clone());
+        registry.gates.insert(name, gate.clone());
         gate
     }
 
@@ -65,17 +61,20 @@ impl Gates {
     }
 
     pub(crate) fn all(&self) -> Vec<Gate> {
-        lock(&self.0).gates.values().map(|(gate, _)| gate.clone()).collect()
+        lock(&self.0).gates.values().cloned().collect()
     }
 }
 
 impl Registry {
-    fn sweep(&mut self) {
-        let mut uses: Vec<u64> = self.gates.values().map(|(_, used)| *used).collect();
-        let older = uses.len() - MOST_GATES / 2;
-        let (_, &mut keep_from, _) = uses.select_nth_unstable(older);
-        self.gates.retain(|_, (gate, used)| *used >= keep_from || Arc::strong_count(&gate.0) > 1);
-        self.sweep_above = self.gates.len() * 2;
+    /// Looks at two for each that is added, so that the set shrinks again after a time when all were in use.
+    fn make_room(&mut self) {
+        for _ in 0..2 {
+            if self.gates.len() >= MOST_GATES
+                && let Some((name, gate)) = self.gates.pop_front().filter(|(_, gate)| gate.is_in_use())
+            {
+                self.gates.insert(name, gate);
+            }
+        }
     }
 }
 
@@ -86,14 +85,14 @@ mod tests {
     #[test]
     fn a_flood_of_names_forgets_only_idle_gates() {
         let gates = Gates::new();
+        let mark = |gate: &Gate| gate.change(|state| state.has_succeeded = true);
         let held = gates.get("held");
-        let busy = Arc::downgrade(&gates.get("busy").0);
+        [&held, &gates.get("busy"), &gates.get("idle")].into_iter().for_each(mark);
         for name in 0..5 * MOST_GATES {
             gates.get(&name.to_string());
             gates.get("busy");
         }
         assert!(gates.all().len() <= MOST_GATES + 2);
-        assert!(Arc::ptr_eq(&held.0, &gates.get("held").0));
-        assert!(busy.upgrade().is_some());
+        assert_eq!(["held", "busy", "idle"].map(|name| gates.get(name).has_succeeded()), [true, true, false]);
     }
 }

@@ -1,4 +1,4 @@
-//! Lets the waiters go gradually after a recovery.
+//! Lets the waiters go gradually after a recovery or a pause.
 
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,11 @@ impl Release {
 
     pub(super) fn on_open(&mut self) {
         *self = Self { relapsed: self.first_rate.is_some(), ..Self::default() };
+    }
+
+    /// Begins a release at this rate, or at the slowest.
+    pub(super) fn begin(&mut self, rate: f64) {
+        *self = Self { first_rate: Some(SLOWEST.max(rate)), ..Self::default() };
     }
 
     /// Sends a second, while a release lasts.

@@ -112,6 +112,13 @@ impl Silence {
         self.probing = Some(Probing { latest: now, made: 0, passed_over: 0 });
     }
 
+    /// The next caller probes, even one with a fallback.
+    pub(super) fn probe_at_once(&mut self) {
+        if let Some(probing) = &mut self.probing {
+            probing.passed_over = PROBE_SHARE;
+        }
+    }
+
     pub(super) fn on_close(&mut self) {
         self.outages_ended += u32::from(self.probing.take().is_some());
     }

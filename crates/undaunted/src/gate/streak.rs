@@ -15,6 +15,8 @@ const RECENT: usize = 64;
 pub(super) struct Streak {
     marks: [Mark; REMEMBERED as usize],
     sent: u64,
+    /// The number of the first attempt that counts.
+    first: u64,
     /// Failures since the last success, as they arrived.
     arrived_in_a_row: u32,
 }
@@ -30,16 +32,25 @@ enum Mark {
 
 impl Default for Streak {
     fn default() -> Self {
-        Self { marks: [Mark::Fine; _], sent: 0, arrived_in_a_row: 0 }
+        Self { marks: [Mark::Fine; _], sent: 0, first: 0, arrived_in_a_row: 0 }
     }
 }
 
 impl Streak {
+    pub(super) fn sent(&self) -> u64 {
+        self.sent
+    }
+
+    /// Forgets every attempt so far. The numbers carry on.
+    pub(super) fn forget(&mut self) {
+        (self.first, self.arrived_in_a_row) = (self.sent, 0);
+    }
+
     /// Returns the attempt's number.
     #[inline]
     pub(super) fn on_send(&mut self) -> u64 {
+        self.marks[(self.sent % REMEMBERED) as usize] = Mark::Fine;
         self.sent += 1;
-        self.mark(self.sent - 1, Mark::Fine);
         self.sent - 1
     }
 
@@ -79,7 +90,7 @@ impl Streak {
 
     #[inline]
     fn oldest(&self) -> u64 {
-        self.sent.saturating_sub(REMEMBERED)
+        self.sent.saturating_sub(REMEMBERED).max(self.first)
     }
 
     /// Returns whether the attempt is still remembered.
@@ -95,4 +106,46 @@ impl Streak {
 
 fn count(failed: impl Iterator<Item = bool>) -> u32 {
     failed.map(u32::from).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sends them all, and then ends them in order: `x` fails and `-` says nothing. Returns the last failure's run.
+    fn run(attempts: &str, others: u32) -> u32 {
+        let mut streak = Streak::default();
+        let numbers: Vec<_> = attempts.chars().map(|mark| (streak.on_send(), mark)).collect();
+        numbers.into_iter().fold(0, |run, (number, mark)| match mark {
+            'x' => streak.on_failure(number, 10, others),
+            '-' => {
+                streak.on_no_verdict(number);
+                run
+            }
+            _ => run,
+        })
+    }
+
+    #[test]
+    fn an_attempt_that_is_still_running_breaks_a_run_and_one_that_says_nothing_does_not() {
+        assert_eq!([run("xxx.xx", 0), run("xxx-xx", 0)], [2, 5]);
+    }
+
+    #[test]
+    fn a_busy_target_that_often_fails_needs_a_longer_run() {
+        let attempts = "x.".repeat(20) + &"x".repeat(12);
+        assert_eq!([run(&attempts, 0), run(&attempts, 50)], [12, 2]);
+    }
+
+    #[test]
+    fn nearly_all_failing_is_as_good_as_a_run() {
+        assert_eq!(run(&("xxxxxxxxxxxxxxx.".repeat(4) + "x"), 50), 10);
+    }
+
+    #[test]
+    fn a_failure_too_old_to_be_remembered_is_counted_as_it_arrives() {
+        let mut streak = Streak::default();
+        let numbers: Vec<_> = (0..2 * REMEMBERED).map(|_| streak.on_send()).collect();
+        assert_eq!([0, 2, 4].map(|index| streak.on_failure(numbers[index], 10, 0)), [1, 2, 3]);
+    }
 }

@@ -1,16 +1,35 @@
 //! Rate limits, fixed limits and the queue.
 
 use undaunted::recovery::GaveUp;
+use undaunted::{Failure, Kind};
 
 use crate::script::*;
 
 #[tokio::test(start_paused = true)]
-async fn one_callers_hint_pauses_everyone_and_the_release_is_gradual() {
-    let script = Script::timed(|request| if request.nth == 0 { (0.0, retry_after(10)) } else { (1.0, Ok(())) });
+async fn refusals_that_all_name_one_time_pause_everyone_and_the_release_is_gradual() {
+    let until_ten = |at: f64| Err(Failure::new(Kind::RateLimited).with_wait_hint(seconds(10.0 - at)));
+    let script =
+        Script::timed(move |request| if request.at < 10.0 { (0.0, until_ten(request.at)) } else { (1.0, Ok(())) });
     let results = script.calls(&model(plain(), &["A"]), (0..12).map(|caller| f64::from(caller) / 10.0)).await;
     assert!(results.iter().all(Result::is_ok));
-    assert_eq!((script.count_between("A", 0.0, 10.0), script.times("A")[1]), (1, 10.0));
-    assert!(script.count_between("A", 10.0, 10.1) <= 4 && script.now() < 25.0, "{:?}", script.times("A"));
+    assert_eq!((script.count_between("A", 0.0, 0.35), script.count_between("A", 0.35, 10.0)), (4, 0));
+    assert!(script.count_between("A", 10.0, 10.1) <= 4 && script.now() < 12.0, "{:?}", script.times("A"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_callers_hint_binds_that_caller_alone() {
+    let script = Script::timed(|request| if request.nth == 0 { (0.0, retry_after(10)) } else { (1.0, Ok(())) });
+    let results = script.calls(&model(plain(), &["A"]), (0..12).map(|caller| f64::from(caller) / 10.0)).await;
+    let waits: Vec<_> = results.iter().map(|result| result.as_ref().unwrap().waited.as_secs_f64()).collect();
+    assert_eq!((waits[0], waits.iter().sum::<f64>()), (10.0, 10.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nobody_sits_out_a_pause_whose_hint_is_longer_than_they_can_wait() {
+    let script = Script::new(|_| retry_after(3600));
+    let results = script.calls(&model(plain(), &["A"]), (0..10).map(f64::from)).await;
+    assert!(results.iter().all(|result| result.as_ref().unwrap_err().report().waited.is_zero()));
+    assert_eq!(script.times("A"), [0.0, 1.0, 2.0]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use super::breaker::Breaker;
-use super::{Client, Next, Reply};
+use super::interface::{Client, Event, Next};
+use crate::simulate::workload::Request;
 
-/// The OpenAI SDK's, which every baseline is taken to send through.
+/// The OpenAI SDK's, which every baseline is taken to send through. It limits each read, so content renews it.
 const TIMEOUT: Duration = Duration::from_secs(600);
 const SDK_ATTEMPTS: u32 = 3;
 const SDK_LONGEST_HINT: f64 = 120.0;
@@ -81,15 +82,24 @@ pub(in crate::simulate) struct Baseline {
 pub(in crate::simulate) struct Call {
     target: usize,
     reached_target: Instant,
-    /// `None` once it has succeeded.
-    next_attempt: Option<Instant>,
+    phase: Phase,
     trouble: Trouble,
 }
 
+#[derive(Clone, Copy)]
+enum Phase {
+    Resting { until: Instant },
+    Running { sent: Instant, expires: Instant },
+    Answered,
+}
+
 impl Call {
+    fn new(target: usize, now: Instant, rng: Rng) -> Self {
+        Self { target, reached_target: now, phase: Phase::Resting { until: now }, trouble: Trouble::new(rng) }
+    }
+
     fn fall_back(&mut self, now: Instant) {
-        let trouble = Trouble::new(self.trouble.rng.fork());
-        *self = Self { target: self.target + 1, reached_target: now, next_attempt: Some(now), trouble };
+        *self = Self::new(self.target + 1, now, self.trouble.rng.fork());
     }
 }
 
@@ -97,43 +107,64 @@ impl Baseline {
     pub(in crate::simulate) fn new(rules: Rules, targets: usize) -> Self {
         Self { rules, breakers: vec![Breaker::default(); targets] }
     }
+
+    fn tell_breaker(&mut self, call: &Call, now: Instant, success: bool) {
+        if let (Phase::Running { sent, .. }, true) = (call.phase, self.rules.has_breaker) {
+            self.breakers[call.target].record(sent, now, success);
+        }
+    }
+
+    fn on_failure(&mut self, call: &mut Call, now: Instant, hint: Option<Duration>) {
+        self.tell_breaker(call, now, false);
+        call.trouble.hint = hint.map(|hint| hint.as_secs_f64());
+        call.trouble.elapsed = (now - call.reached_target).as_secs_f64();
+        match (self.rules.delay)(&mut call.trouble) {
+            Some(delay) => call.phase = Phase::Resting { until: now + Duration::from_secs_f64(delay) },
+            None => call.fall_back(now),
+        }
+    }
 }
+
+/// A baseline runs one attempt at a time, so they can all have one name.
+const ATTEMPT: u32 = 1;
 
 impl Client for Baseline {
     type Call = Call;
 
-    fn begin(&mut self, now: Instant, seed: u64) -> Call {
-        Call { target: 0, reached_target: now, next_attempt: Some(now), trouble: Trouble::new(Rng::with_seed(seed)) }
+    fn begin(&mut self, now: Instant, _: Request, seed: u64) -> Call {
+        Call::new(0, now, Rng::with_seed(seed))
     }
 
     fn poll(&mut self, call: &mut Call, now: Instant, _: &Waker) -> Next {
-        let Some(next_attempt) = call.next_attempt else { return Next::Succeed };
-        if next_attempt > now {
-            return Next::Wait(Some(next_attempt));
-        }
-        while let Some(breaker) = self.breakers.get_mut(call.target) {
-            if breaker.admits(now) {
-                call.next_attempt = Some(now);
-                return Next::Send { target: call.target, timeout: Some(TIMEOUT) };
+        match call.phase {
+            Phase::Answered => Next::Succeed,
+            Phase::Resting { until } | Phase::Running { expires: until, .. } if until > now => Next::Wait(Some(until)),
+            Phase::Running { .. } => {
+                self.on_failure(call, now, None);
+                Next::Abandon(ATTEMPT)
             }
-            call.fall_back(now);
+            Phase::Resting { .. } => {
+                while let Some(breaker) = self.breakers.get_mut(call.target) {
+                    if breaker.admits(now) {
+                        call.phase = Phase::Running { sent: now, expires: now + TIMEOUT };
+                        return Next::Send { attempt: ATTEMPT, target: call.target };
+                    }
+                    call.fall_back(now);
+                }
+                Next::Fail
+            }
         }
-        Next::Fail
     }
 
-    fn handle(&mut self, call: &mut Call, now: Instant, reply: Reply) {
-        if let Some(sent) = call.next_attempt.take().filter(|_| self.rules.has_breaker) {
-            self.breakers[call.target].record(sent, now, matches!(reply, Reply::Success));
-        }
-        call.trouble.hint = match reply {
-            Reply::Success => return,
-            Reply::Refusal(failure) => failure.wait_hint.map(|hint| hint.as_secs_f64()),
-            Reply::Timeout => None,
-        };
-        call.trouble.elapsed = (now - call.reached_target).as_secs_f64();
-        match (self.rules.delay)(&mut call.trouble) {
-            Some(delay) => call.next_attempt = Some(now + Duration::from_secs_f64(delay)),
-            None => call.fall_back(now),
+    fn handle(&mut self, call: &mut Call, now: Instant, _: u32, event: Event) {
+        match (event, &mut call.phase) {
+            (Event::Content, Phase::Running { expires, .. }) => *expires = now + TIMEOUT,
+            (Event::Headers(_) | Event::Content, _) => {}
+            (Event::Answer, _) => {
+                self.tell_breaker(call, now, true);
+                call.phase = Phase::Answered;
+            }
+            (Event::Refusal(failure), _) => self.on_failure(call, now, failure.wait_hint),
         }
     }
 }

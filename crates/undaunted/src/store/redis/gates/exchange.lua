@@ -4,6 +4,8 @@
 
 local KEEP = 60000 -- how long a record outlives its last change
 local RUN_LASTS = 30000 -- how long a process's run of failures is believed
+local TELLING = 7 -- how surprising, in nats, the processes' runs of rate limits must be together to pause them all
+local LONGEST_PAUSE = 600000
 
 local process, name, news = ARGV[2], ARGV[3], cjson.decode(ARGV[4])
 local time = redis.call('TIME')
@@ -11,6 +13,8 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local stored = redis.call('GET', KEYS[1])
 local gate = stored and cjson.decode(stored)
     or { era = 0, open = false, next_probe = 0, limited_at = 0, resume = 0, skipped = 0, answered = false, runs = {} }
+-- A record may have been written by an earlier version, which keeps these fields but does not make them.
+gate.refusals, gate.trial_at = gate.refusals or {}, gate.trial_at or 0
 local changed, announce, granted = false, false, false
 
 local function begin_era(open)
@@ -33,6 +37,10 @@ local function looks_down()
     return news.threshold > 0 and failures >= news.threshold and failing * 4 >= heard * 3
 end
 
+if news.waits_ended and stored then
+    gate.next_probe, gate.resume, gate.skipped, gate.refusals, changed = now, 0, 0, {}, true
+end
+
 -- A process that has missed an opening or a closing has nothing to say of the breaker.
 if news.era == gate.era or gate.era == 0 then
     if news.open ~= gate.open then
@@ -49,10 +57,38 @@ if news.era == gate.era or gate.era == 0 then
     end
 end
 
--- A burst of 429s is announced once, unless a later one lengthens the pause.
-if news.pause and (gate.limited_at < now - 1000 or (news.pause > 0 and now + news.pause > gate.resume + 20)) then
-    gate.limited_at, gate.limited_by, announce = math.max(now, gate.limited_at + 1), process, true
-    gate.resume = math.max(gate.resume, now + news.pause)
+local function pause(length, by)
+    gate.limited_at, gate.limited_by, announce = math.max(now, gate.limited_at + 1), by, true
+    gate.resume = math.max(gate.resume, now + length)
+end
+
+-- A process with one caller never sees a run of rate limits, so the processes' runs are added up too.
+if news.surprise and (news.surprise > 0 or news.hint > 0 or gate.refusals[process]) then
+    gate.refusals[process], changed = { surprise = news.surprise, ends = now + news.hint }, true
+end
+local heard, refused, others_refused, surprise, hint = 0, 0, 0, 0, LONGEST_PAUSE
+for other, run in pairs(gate.refusals) do
+    if run.ends < now - RUN_LASTS then
+        gate.refusals[other] = nil
+    else
+        heard = heard + 1
+        if run.surprise > 0 and run.ends > now - 1000 then
+            refused, surprise, hint = refused + 1, surprise + run.surprise, math.min(hint, run.ends - now)
+            others_refused = others_refused + (other ~= process and 1 or 0)
+        end
+    end
+end
+
+-- A pause is announced once, unless a later refusal lengthens it.
+if news.pause and news.pause > 0 and now + news.pause > gate.resume + 20 then
+    pause(news.pause, process)
+elseif news.surprise and refused >= 3 and refused * 4 >= heard * 3 and surprise >= TELLING then
+    if hint > 0 and now + hint > gate.resume + 20 then
+        pause(hint, '')
+    end
+end
+if news.trial and gate.trial_at < now - 1000 then
+    gate.trial_at, gate.trial_by, announce = now, process, true
 end
 if news.skip then
     gate.skipped, announce = now + news.skip, true
@@ -76,6 +112,8 @@ return cjson.encode({
     next_probe = gate.next_probe - now,
     granted = granted,
     limited_at = (gate.limited_by ~= process and gate.resume > now - 30000) and gate.limited_at or 0,
+    trial_at = (gate.trial_by ~= process and gate.trial_at > now - 1000) and gate.trial_at or 0,
+    refused = others_refused,
     pause = math.max(gate.resume - now, 0),
     skip = math.max(gate.skipped - now, 0),
     answered = gate.answered,

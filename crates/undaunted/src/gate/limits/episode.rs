@@ -1,0 +1,94 @@
+//! What is kept from a target's first refusal until it has long stopped refusing.
+
+use std::time::{Duration, Instant};
+
+use super::control::Control;
+use super::cost::Costs;
+use super::pace::Pace;
+use super::pause::Pause;
+use super::run::Runs;
+use super::sends::{Sends, Sent};
+
+/// A pace is lifted once it has held nobody back for so long, and the rest is forgotten after so long.
+const PACE_LASTS: Duration = Duration::from_secs(30);
+const EPISODE_LASTS: Duration = Duration::from_secs(5 * 60);
+/// Fewer callers in trouble than this are held back enough by their own backoff.
+const SMALLEST_CROWD: usize = 3;
+const MOST_RECALLED: u64 = 1024;
+
+/// What has become of the pace.
+pub(in crate::gate) enum Change {
+    Trial,
+    /// It was so many sends a second.
+    Lifted(f64),
+}
+
+#[derive(Debug)]
+pub(super) struct Episode {
+    pub(super) sends: Sends,
+    pub(super) runs: Runs,
+    pub(super) pause: Pause,
+    pub(super) control: Control,
+    pub(super) costs: Costs,
+    /// The number of the next send.
+    pub(super) next: u64,
+    pub(super) tokens_so_far: u64,
+    /// How many of the pending sends are from before the episode, with sizes that are only a guess.
+    recalled: u64,
+    /// The latest refusal, or send that had been held back.
+    pub(super) troubled_at: Instant,
+}
+
+impl Episode {
+    /// `next` is the number of the next send.
+    pub(super) fn new(now: Instant, next: u64) -> Self {
+        Self {
+            sends: Sends::new(next),
+            runs: Runs::after(next),
+            pause: Pause::default(),
+            control: Control::default(),
+            costs: Costs::default(),
+            next,
+            tokens_so_far: 0,
+            recalled: 0,
+            troubled_at: now,
+        }
+    }
+
+    /// Nothing was noted of the sends before number `next`, of which so many may still be `running`.
+    /// They are taken to be like the one that was `refused`.
+    pub(super) fn recalling(now: Instant, next: u64, running: usize, refused: Sent) -> Self {
+        let first = refused.number.min(next.saturating_sub(running as u64)).max(next.saturating_sub(MOST_RECALLED));
+        let mut episode = Self { next, recalled: next - first, ..Self::new(now, first) };
+        episode.costs.on_send(refused.estimate);
+        for number in first..next {
+            episode.sends.on_send(if number <= refused.number { refused.at } else { now }, episode.costs.typical());
+        }
+        episode
+    }
+
+    /// Acts on the outcomes that are known by now, with so many callers `waiting` here and `elsewhere` in a fleet.
+    pub(super) fn settle(&mut self, now: Instant, waiting: usize, elsewhere: usize) -> Option<Change> {
+        let (before, mut change) = (self.control.pace.as_ref().map(Pace::rate), None);
+        while let Some(outcome) = self.sends.take(now) {
+            self.runs.observe(outcome.at, outcome.refused);
+            match self.recalled.checked_sub(1) {
+                Some(left) => self.recalled = left,
+                None => self.costs.observe(outcome.tokens, outcome.refused),
+            }
+            self.control.observe(now, outcome);
+            if outcome.refused && waiting + elsewhere >= SMALLEST_CROWD && self.control.wants_trial(elsewhere > 0) {
+                self.control.try_pacing(now, self.costs.unit());
+                change = Some(Change::Trial);
+            }
+        }
+        if waiting == 0 && now >= self.troubled_at + PACE_LASTS {
+            self.control.lift();
+        }
+        before.filter(|_| self.control.pace.is_none()).map(Change::Lifted).or(change)
+    }
+
+    pub(super) fn is_over(&self, now: Instant) -> bool {
+        now >= self.troubled_at + EPISODE_LASTS && self.pause.until(now).is_none()
+    }
+}
