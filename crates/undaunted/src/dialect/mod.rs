@@ -39,6 +39,9 @@ mod reader;
 mod response;
 mod success;
 
+#[doc(hidden)]
+pub mod translate;
+
 pub use api::{Api, Dialect};
 pub use chunk::{Chunk, ToolCallFragment};
 pub use conversation::{Budget, estimate_request_tokens, estimate_tokens, history};

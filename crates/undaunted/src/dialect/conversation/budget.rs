@@ -3,6 +3,8 @@
 use memchr::{memchr, memchr2, memmem};
 use serde_json::Value;
 
+use crate::dialect::json::{Json, Text, Token};
+
 const BYTES_PER_TOKEN: u64 = 4;
 /// What an image or file costs, roughly. The length of its Base64 says little about that.
 const ATTACHMENT_TOKENS: u64 = 1500;
@@ -21,20 +23,30 @@ pub enum Budget {
 ///
 /// No tokenizer is involved, so leave a margin below a model's real limit.
 pub fn estimate_tokens(json: &Value) -> u64 {
-    let of_text = |text: &str| (text.len() as u64).div_ceil(BYTES_PER_TOKEN);
-    let is_attachment = |key: &str, text: &str| {
-        (matches!(key, "data" | "file_data") || text.starts_with("data:")) && !text.contains(' ')
-    };
-    let of_field = |(key, value): (&String, &Value)| match value {
-        Value::String(text) if is_attachment(key, text) => of_text(key) + of_text(text).min(ATTACHMENT_TOKENS),
-        _ => of_text(key) + estimate_tokens(value),
-    };
-    match json {
-        Value::String(text) => of_text(text) + 1,
-        Value::Array(items) => items.iter().map(estimate_tokens).sum(),
-        Value::Object(fields) => fields.iter().map(of_field).sum::<u64>() + 1,
-        _ => 1,
+    estimate(Json::written(&json.to_string()))
+}
+
+/// As [`estimate_tokens`], in one pass over the text.
+pub(crate) fn estimate(json: Json<'_>) -> u64 {
+    let (mut tokens, mut key) = (0, None);
+    for token in json.tokens() {
+        tokens += match (token, key.take()) {
+            (Token::Key(name), _) => of_text(*key.insert(name)),
+            (Token::String(text), Some(key)) if is_attachment(key, text) => of_text(text).min(ATTACHMENT_TOKENS),
+            (Token::String(text), _) => of_text(text) + 1,
+            (Token::Other, _) => 1,
+            (Token::List, _) => 0,
+        };
     }
+    tokens
+}
+
+fn of_text(text: Text<'_>) -> u64 {
+    (text.decoded_len() as u64).div_ceil(BYTES_PER_TOKEN)
+}
+
+fn is_attachment(Text(key): Text<'_>, Text(text): Text<'_>) -> bool {
+    (matches!(key, "data" | "file_data") || text.starts_with("data:")) && !text.contains(' ')
 }
 
 /// Guesses a request's input tokens much as [`estimate_tokens`] does, but without parsing it.

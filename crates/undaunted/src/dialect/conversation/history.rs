@@ -16,6 +16,7 @@
 //! ```
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -42,27 +43,43 @@ pub enum Role {
 pub struct Entry {
     role: Role,
     tokens: u64,
-    calls: Vec<String>,
-    results: Vec<String>,
+    /// Hashes, since a long history has very many entries. A collision can only keep more.
+    links: Box<[Link]>,
     pinned: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Link {
+    is_call: bool,
+    id: u64,
 }
 
 impl Entry {
     /// A message of about this many tokens.
     pub fn new(role: Role, tokens: u64) -> Self {
-        Self { role, tokens, calls: Vec::new(), results: Vec::new(), pinned: false }
+        Self { role, tokens, links: Box::default(), pinned: false }
     }
 
     /// Sets the ids of the tool calls that it makes.
     #[must_use]
     pub fn with_calls(self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { calls: ids.into_iter().map(Into::into).collect(), ..self }
+        self.with_links(true, ids)
     }
 
     /// Sets the ids of the tool calls that it answers.
     #[must_use]
     pub fn with_results(self, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { results: ids.into_iter().map(Into::into).collect(), ..self }
+        self.with_links(false, ids)
+    }
+
+    fn with_links(self, is_call: bool, ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let hash = |id: String| BuildHasherDefault::<DefaultHasher>::new().hash_one(id);
+        let others = self.links.iter().copied().filter(|link| link.is_call != is_call);
+        Self { links: others.chain(ids.into_iter().map(|id| Link { is_call, id: hash(id.into()) })).collect(), ..self }
+    }
+
+    fn ids(&self, is_call: bool) -> impl Iterator<Item = u64> {
+        self.links.iter().filter(move |link| link.is_call == is_call).map(|link| link.id)
     }
 
     /// Sets whether it must be kept, with the rest of its turn, however old it is.
@@ -128,8 +145,8 @@ fn cut_points(entries: &[Entry]) -> Vec<bool> {
     let mut called_at = HashMap::new();
     let mut last_result_of: Vec<usize> = (0..entries.len()).collect();
     for (index, entry) in entries.iter().enumerate() {
-        called_at.extend(entry.calls.iter().map(|id| (id, index)));
-        for call in entry.results.iter().filter_map(|id| called_at.get(id)) {
+        called_at.extend(entry.ids(true).map(|id| (id, index)));
+        for call in entry.ids(false).filter_map(|id| called_at.get(&id)) {
             last_result_of[*call] = index;
         }
     }

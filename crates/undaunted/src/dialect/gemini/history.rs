@@ -1,19 +1,19 @@
 //! The history of a `generateContent` request.
 
-use serde_json::Value;
-
 use crate::dialect::conversation::history::{Entry, Role};
-use crate::dialect::conversation::{Layout, estimate_tokens, items};
+use crate::dialect::conversation::{Layout, estimate};
+use crate::dialect::json::Json;
 
-pub(crate) const LAYOUT: Layout = Layout { keys: &["contents"], entry, after_cut: |_| None };
+pub(crate) const LAYOUT: Layout =
+    Layout { keys: &["contents"], entry, after_cut: |message, out| out.raw(message.raw()) };
 
 /// Gemini's responses directly follow their calls and need carry no ids, so the order links them.
-fn entry(content: &Value) -> Entry {
-    let is_response = |part: &Value| part.get("functionResponse").or(part.get("function_response")).is_some();
-    let role = match content["role"].as_str() {
-        Some("model") => Role::Assistant,
-        _ if items(&content["parts"]).any(is_response) => Role::Tool,
+fn entry(content: Json<'_>) -> Entry {
+    let [role, parts] = content.fields(["role", "parts"]);
+    let role = match role.name() {
+        "model" => Role::Assistant,
+        _ if parts.items().any(|part| part.get("function_response").is_present()) => Role::Tool,
         _ => Role::User,
     };
-    Entry::new(role, estimate_tokens(content))
+    Entry::new(role, estimate(content))
 }

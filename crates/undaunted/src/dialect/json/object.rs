@@ -120,7 +120,7 @@ fn split(json: &[u8]) -> Result<Vec<&[u8]>, Unreadable> {
 }
 
 /// The length of a string from after its opening quote to after its closing one.
-fn string_length(rest: &[u8]) -> Option<usize> {
+pub(super) fn string_length(rest: &[u8]) -> Option<usize> {
     let mut length = 0;
     loop {
         // Most strings are keys, which end before a vectorised search has got going.

@@ -1,35 +1,35 @@
 //! The history of a Chat Completions or Responses request.
 
-use serde_json::Value;
-
 use crate::dialect::conversation::history::{Entry, Role};
-use crate::dialect::conversation::{Layout, estimate_tokens, items};
+use crate::dialect::conversation::{Layout, estimate};
+use crate::dialect::json::Json;
 
-pub(crate) const LAYOUT: Layout = Layout { keys: &["messages", "input"], entry, after_cut: |_| None };
+pub(crate) const LAYOUT: Layout =
+    Layout { keys: &["messages", "input"], entry, after_cut: |message, out| out.raw(message.raw()) };
 
 /// Later turns rest on these: a summary of all before it, and the tools that a search loaded.
 const PINNED: &[&str] = &["compaction", "tool_search_output"];
 
 /// A Chat Completions message, or an item of a Responses input.
-fn entry(message: &Value) -> Entry {
-    let kind = message["type"].as_str().unwrap_or("");
-    let role = match message["role"].as_str() {
-        Some("system" | "developer") => Role::System,
-        Some("user") => Role::User,
-        Some("tool" | "function") => Role::Tool,
-        None if kind.ends_with("_output") || kind.ends_with("_response") => Role::Tool,
-        None if !is_turn(kind) => Role::System,
+fn entry<'a>(message: Json<'a>) -> Entry {
+    let [kind, role, calls, id, call_id, tool_call_id, approval_id] =
+        message.fields(["type", "role", "tool_calls", "id", "call_id", "tool_call_id", "approval_request_id"]);
+    let kind = kind.name();
+    let role = match role.name() {
+        "system" | "developer" => Role::System,
+        "user" => Role::User,
+        "tool" | "function" => Role::Tool,
+        "" if kind.ends_with("_output") || kind.ends_with("_response") => Role::Tool,
+        "" if !is_turn(kind) => Role::System,
         _ => Role::Assistant,
     };
-    let entry = Entry::new(role, estimate_tokens(message)).with_pinned(PINNED.contains(&kind));
-    let ids = |keys: &'static [&str]| keys.iter().filter_map(|key| message[key].as_str());
+    let entry = Entry::new(role, estimate(message)).with_pinned(PINNED.contains(&kind));
+    let text = |id: Json<'a>| Some(id.text()?.0);
     match role {
-        Role::Tool => entry.with_results(ids(&["tool_call_id", "call_id", "approval_request_id"])),
+        Role::Tool => entry.with_results([tool_call_id, call_id, approval_id].into_iter().filter_map(text)),
         _ => entry
-            .with_calls(
-                items(&message["tool_calls"]).filter_map(|call| call["id"].as_str()).chain(ids(&["call_id", "id"])),
-            )
-            .with_results(ids(&["approval_request_id"])),
+            .with_calls(calls.items().map(|call| call.get("id")).chain([call_id, id]).filter_map(text))
+            .with_results(text(approval_id)),
     }
 }
 

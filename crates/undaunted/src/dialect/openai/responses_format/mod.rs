@@ -1,0 +1,24 @@
+//! Reads and writes Responses.
+
+mod read_answer;
+mod read_request;
+mod repair;
+mod write_answer;
+mod write_request;
+
+use crate::dialect::conversation::Format;
+pub(crate) use read_request::echo;
+
+pub(crate) const FORMAT: Format = Format {
+    name: "Responses",
+    read_request: read_request::read,
+    write_request: write_request::write,
+    read_answer: read_answer::read,
+    read_event: read_answer::read_event,
+    write_answer: write_answer::write,
+    write_step: write_answer::write_step,
+    follow_event: write_answer::follow_event,
+    write_message: crate::dialect::openai::shared::write_message,
+    takes_prefill: |_| false,
+    grammar: repair::GRAMMAR,
+};
