@@ -18,6 +18,7 @@ mod handle;
 mod hedge_budget;
 mod limits;
 mod name;
+mod orders;
 mod outcome;
 mod queue;
 mod registry;
@@ -25,6 +26,7 @@ mod release;
 mod silence;
 mod state;
 mod status;
+mod steering;
 mod streak;
 
 pub(crate) use admission::{AdmitRequest, Answer, Health, Permit, WaitEstimate, Waiter};
@@ -34,3 +36,6 @@ pub use name::model_gate_name;
 pub use registry::Gates;
 pub(crate) use silence::Lateness;
 pub use status::{Circuit, GateStatus};
+#[cfg(feature = "redis")]
+pub(crate) use steering::Broadcast;
+pub use steering::{Order, Unheard, selects};

@@ -7,6 +7,7 @@ use hashlink::LinkedHashMap;
 
 use super::handle::{Courier, Gate};
 use super::status::GateStatus;
+use super::steering::{Broadcast, Steering};
 use crate::sync::lock;
 
 /// Past this many, the gates that were least lately asked for are forgotten, unless they are in use.
@@ -21,6 +22,7 @@ struct Registry {
     /// The least lately asked for comes first.
     gates: LinkedHashMap<Arc<str>, Gate>,
     courier: Option<Courier>,
+    steering: Steering,
 }
 
 impl Gates {
@@ -29,9 +31,11 @@ impl Gates {
         Self::default()
     }
 
-    /// An empty set whose gates give `tell` their name when they have news for a fleet.
-    pub(crate) fn reporting_to(tell: Arc<dyn Fn(&str) + Send + Sync>) -> Self {
-        Self(Arc::new(Mutex::new(Registry { courier: Some(Courier(tell)), ..Registry::default() })))
+    /// An empty set whose gates give `tell` their name when they have news for a fleet, and whose orders go
+    /// to that by `broadcast`.
+    pub(crate) fn reporting_to(tell: Arc<dyn Fn(&str) + Send + Sync>, broadcast: Broadcast) -> Self {
+        let steering = Steering { broadcast: Some(broadcast), ..Steering::default() };
+        Self(Arc::new(Mutex::new(Registry { courier: Some(Courier(tell)), steering, ..Registry::default() })))
     }
 
     /// Gives this set for as long as anyone else keeps it.
@@ -49,6 +53,10 @@ impl Gates {
         registry.make_room();
         let name = Arc::<str>::from(name);
         let gate = Gate::with_courier(name.clone(), registry.courier.clone());
+        if registry.steering.is_out(&name) {
+            // Nobody else has the gate yet, so there is nobody to tell.
+            gate.change(|state| state.is_out_of_service = true);
+        }
         registry.gates.insert(name, gate.clone());
         gate
     }
@@ -58,6 +66,10 @@ impl Gates {
         let mut statuses: Vec<_> = self.all().iter().map(|gate| (gate.name().to_owned(), gate.status(now))).collect();
         statuses.sort_by(|a, b| a.0.cmp(&b.0));
         statuses
+    }
+
+    pub(super) fn steering<R>(&self, read_or_change: impl FnOnce(&mut Steering) -> R) -> R {
+        read_or_change(&mut lock(&self.0).steering)
     }
 
     pub(crate) fn all(&self) -> Vec<Gate> {

@@ -5,6 +5,7 @@
 //! healthy fleet sends it nothing but a ping, and without it the gates simply carry on alone.
 
 mod agenda;
+mod orders;
 
 use std::collections::HashSet;
 use std::sync::mpsc::{self, Sender};
@@ -41,7 +42,7 @@ struct Link {
 
 /// Gates that are shared with every other process that uses `server`.
 pub(crate) fn share(server: Server, process: &str) -> Gates {
-    let wanted = Arc::new(());
+    let (wanted, broadcast) = (Arc::new(()), orders::broadcast(server.clone(), CHANNEL, process.to_owned()));
     let link = Arc::new(Link {
         server,
         process: process.to_owned(),
@@ -49,10 +50,11 @@ pub(crate) fn share(server: Server, process: &str) -> Gates {
         wanted: Arc::downgrade(&wanted),
     });
     let (told, listener) = (link.clone(), link.clone());
-    let gates = Gates::reporting_to(Arc::new(move |name| {
+    let tell = Arc::new(move |name: &str| {
         let _ = &wanted;
         told.agenda.add(name);
-    }));
+    });
+    let gates = Gates::reporting_to(tell, broadcast);
     let (settled, first_exchange) = mpsc::channel();
     let (find, failed) = (gates.downgrade(), settled.clone());
     let named = |name: &str| thread::Builder::new().name(format!("undaunted-{name}"));
@@ -93,10 +95,7 @@ impl Link {
         self.agenda.add_everything();
         while self.wanted.strong_count() > 0 {
             match subscription.get_message() {
-                Ok(message) => match message.get_payload::<String>()?.split_once(' ') {
-                    Some((process, name)) if process != self.process => self.agenda.add(name),
-                    _ => {}
-                },
+                Ok(message) => self.hear(&message.get_payload::<String>()?),
                 Err(error) if error.is_timeout() => subscription.ping()?,
                 Err(error) => return Err(error),
             }
@@ -104,12 +103,20 @@ impl Link {
         Ok(())
     }
 
+    fn hear(&self, announcement: &str) {
+        match announcement.split_once(' ') {
+            Some((process, _)) if process == self.process => {}
+            Some((_, name)) => self.agenda.add(name),
+            None => self.agenda.add_order(announcement),
+        }
+    }
+
     fn exchange_all(&self, find: impl Fn() -> Option<Gates>, settled: Sender<()>) {
         let (mut connection, mut settled) = (None, Some(settled));
         loop {
             let work = self.agenda.take(PING_EVERY);
             let Some(gates) = find() else { return };
-            if work.names.is_empty() && !work.everything {
+            if work.is_empty() {
                 continue;
             }
             let was_connected = connection.is_some();
@@ -131,9 +138,12 @@ impl Link {
         &self,
         kept: &mut Option<Connection>,
         gates: &Gates,
-        Work { mut names, everything }: Work,
+        Work { mut names, everything, orders }: Work,
     ) -> Result<(), Fault> {
         let mut connection = kept.take().map_or_else(|| self.server.connect(), Ok)?;
+        if everything || !orders.is_empty() {
+            orders::obey(&mut connection, gates, &self.process, &orders)?;
+        }
         if everything {
             names.extend(connection.zrange::<_, HashSet<String>>(INDEX_KEY, 0, -1)?);
             names.extend(gates.all().iter().filter(|gate| gate.is_troubled()).map(|gate| gate.name().to_owned()));
