@@ -14,7 +14,9 @@ mod reports;
 mod run_ports;
 mod simulate;
 mod status;
+mod status_page;
 mod sync;
+mod telemetry;
 mod text;
 
 use std::ffi::OsString;

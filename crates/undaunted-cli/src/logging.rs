@@ -30,5 +30,7 @@ pub(crate) fn start_through(
     let ours = Targets::new().with_target("undaunted", level);
     let lines =
         tracing_subscriber::fmt::layer().with_writer(writer).with_ansi(stderr().is_terminal()).with_target(false);
+    // With the terminal gone, the complaint about a failed write would fail too, and that is a panic.
+    let lines = lines.log_internal_errors(false);
     tracing_subscriber::registry().with(lines).with(ours).try_init().into_diagnostic()
 }

@@ -14,6 +14,9 @@ use undaunted::text::printable;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Status {
     gates: Vec<NamedGate>,
+    /// What an operator has taken out of service, which may have no gate yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    taken_out: Vec<String>,
     #[serde(flatten)]
     pub(crate) ledger: Ledger,
 }
@@ -38,8 +41,9 @@ pub(crate) struct Ledger {
 impl Status {
     /// Blocks while the store is read.
     pub(crate) fn of(gates: &Gates, store: &Store) -> Self {
+        let taken_out = gates.taken_out();
         let gates = gates.statuses(Instant::now()).into_iter().map(|(name, status)| NamedGate { name, status });
-        Self { gates: gates.collect(), ledger: Ledger::new(store, store.pending()) }
+        Self { gates: gates.collect(), taken_out, ledger: Ledger::new(store, store.pending()) }
     }
 }
 
@@ -54,23 +58,25 @@ impl Ledger {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.gates.is_empty() {
+        if self.gates.is_empty() && self.taken_out.is_empty() {
             writeln!(f, "No gate has anything to report.")?;
         }
         self.gates.iter().try_for_each(|gate| writeln!(f, "{gate}"))?;
+        self.taken_out.iter().try_for_each(|selector| writeln!(f, "taken out  {}", printable(selector)))?;
         write!(f, "\n{}", self.ledger)
     }
 }
 
 impl fmt::Display for NamedGate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let GateStatus { circuit, in_flight, waiting, pace, paused_for, skipped_for, .. } = self.status;
+        let GateStatus { circuit, in_flight, waiting, pace, paused_for, skipped_for, out_of_service, .. } = self.status;
         let circuit = match circuit {
             Circuit::Closed => "closed",
             Circuit::Open => "open",
             Circuit::HalfOpen => "half-open",
         };
         let notes = [
+            out_of_service.then(|| "out of service".to_owned()),
             paused_for.map(|left| format!("paused for {}", Span::rounded(left))),
             skipped_for.map(|left| format!("skipped for {}", Span::rounded(left))),
             pace.map(|_| "paced".to_owned()),

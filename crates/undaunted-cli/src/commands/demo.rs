@@ -2,16 +2,32 @@
 
 use miette::WrapErr;
 
+use super::process::{Signals, local_runtime};
+use crate::demo;
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The seed of the faults in the second part
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
+
+    /// Play an outage on the status page instead, until Ctrl-C
+    #[arg(long)]
+    ui: bool,
 }
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        let shown = super::process::local_runtime()?.block_on(crate::demo::show(self.seed));
+        let shown = local_runtime()?.block_on(async {
+            if !self.ui {
+                return demo::show(self.seed).await;
+            }
+            let mut signals = Signals::new()?;
+            tokio::select! {
+                () = signals.next() => Ok(()),
+                Err(error) = demo::play(self.seed) => Err(error),
+            }
+        });
         super::exit_code(shown.map(|()| 0)).wrap_err("the demo could not run")
     }
 }

@@ -67,6 +67,7 @@ const USAGE: &str = "undaunted mcp [OPTIONS] -- <COMMAND>...\n       undaunted m
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         crate::logging::start(LevelFilter::INFO)?;
+        let _telemetry = crate::telemetry::Telemetry::start();
         let Config { mcp: mut settings, rules, server, .. } = self.config.load_without_keys()?;
         let upstream = match &self.url {
             Some(url) => Upstream::Url(Arc::new(Endpoint::new(

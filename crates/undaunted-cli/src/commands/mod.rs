@@ -6,11 +6,14 @@ mod explain;
 mod mcp;
 mod pending;
 mod process;
+mod reload;
+mod remote;
 mod resolve;
 mod run;
 mod serve;
 mod simulate;
 mod status;
+mod steer;
 mod store;
 mod writes;
 
@@ -18,6 +21,7 @@ use std::io::{self, ErrorKind, Write as _};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use miette::IntoDiagnostic;
+use undaunted::gate::Order;
 
 /// Gets an AI agent's model calls and tool calls through failure.
 #[derive(Debug, Parser)]
@@ -45,6 +49,12 @@ enum Command {
     Simulate(simulate::Args),
     /// Show gates and unknown writes
     Status(status::Args),
+    /// Try a target at once, instead of waiting out its pause or its next probe
+    TryNow(steer::Args),
+    /// Take a target out of service
+    TakeOut(steer::Args),
+    /// Put a target back in service
+    PutBack(steer::Args),
     /// List the writes whose outcome is unknown
     Pending(pending::Args),
     /// Record whether an unknown write happened, or reopen one
@@ -67,6 +77,9 @@ impl Cli {
             Command::Check(args) => args.run(),
             Command::Simulate(args) => args.run(),
             Command::Status(args) => args.run(),
+            Command::TryNow(args) => args.run(Order::TryNow),
+            Command::TakeOut(args) => args.run(Order::TakeOut),
+            Command::PutBack(args) => args.run(Order::PutBack),
             Command::Pending(args) => args.run(),
             Command::Resolve(args) => args.run(),
             Command::Writes(args) => args.run(),

@@ -13,7 +13,7 @@ mod wiring;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use miette::{IntoDiagnostic, WrapErr};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -31,6 +32,7 @@ use crate::config::{ConfigArgs, Server};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy, listen};
 use crate::run_ports::Port;
+use crate::telemetry::Telemetry;
 use notice::notice;
 use status::Status;
 use tally::Tally;
@@ -53,6 +55,10 @@ pub(crate) struct Args {
     #[arg(long, short)]
     quiet: bool,
 
+    /// Serve the status page while the agent runs, and print its address
+    #[arg(long)]
+    ui: bool,
+
     #[command(flatten)]
     store: StoreArg,
 
@@ -68,6 +74,7 @@ impl Args {
         let status = Status::start().into_diagnostic()?;
         let (level, log) = (if self.quiet { LevelFilter::ERROR } else { LevelFilter::WARN }, status.clone());
         crate::logging::start_through(level, move || log.clone())?;
+        let telemetry = Telemetry::start();
         let mut config = self.config.load_without_token()?;
         let Wiring { sockets, bypasses, settings } = Wiring::new(config.routes, &self.command);
         bypasses.iter().for_each(notice);
@@ -89,7 +96,7 @@ impl Args {
         let mut agent = Command::new(&self.command[0]);
         agent.args(&self.command[1..]).envs(wiring::no_proxy(Ipv4Addr::LOCALHOST)).envs(settings);
         let shutdown = CancellationToken::new();
-        let servers = runtime.block_on(serve(options, sockets, &mut agent, &shutdown))?;
+        let servers = runtime.block_on(serve(options, sockets, self.ui, &mut agent, &shutdown))?;
         let ended = {
             let _in_runtime = runtime.enter();
             child::run(&mut agent, &status)
@@ -99,6 +106,7 @@ impl Args {
         // A name look-up that is still blocked must not hold up the exit.
         runtime.shutdown_timeout(Duration::from_millis(500));
         store.flush();
+        drop(telemetry);
         status.finish();
 
         Ok(match ended {
@@ -114,19 +122,23 @@ impl Args {
     }
 }
 
-/// Starts a server for each socket, and gives its address to `agent`.
+/// Starts a server for each socket, and gives its address to `agent`. The status page has a server of its own.
 async fn serve(
     options: Options,
     sockets: Vec<Socket>,
+    has_page: bool,
     agent: &mut Command,
     shutdown: &CancellationToken,
 ) -> miette::Result<JoinSet<()>> {
     let proxy = Proxy::new(options)?;
     let mut servers = JoinSet::new();
+    if has_page {
+        let (listener, address) = on_loopback()?;
+        notice(format!("the status page is at http://{address}/"));
+        servers.spawn(proxy.clone().serve(listener, Mount::All, shutdown.clone()));
+    }
     for Socket { route, variables } in sockets {
-        let listener = listen((Ipv4Addr::LOCALHOST, 0).into());
-        let listener = listener.into_diagnostic().wrap_err("cannot listen on loopback")?;
-        let address = listener.local_addr().into_diagnostic()?;
+        let (listener, address) = on_loopback()?;
         agent.envs(variables.iter().map(|variable| (variable, format!("http://{address}"))));
         let replaced = variables.into_iter().map(|name| (name.clone(), std::env::var(name).ok())).collect();
         let registration = Port { target: route.targets[0].url.to_string(), replaced }.register(address.port());
@@ -137,4 +149,11 @@ async fn serve(
         servers.spawn(serving.map(|()| drop(registration)));
     }
     Ok(servers)
+}
+
+fn on_loopback() -> miette::Result<(TcpListener, SocketAddr)> {
+    let listener = listen((Ipv4Addr::LOCALHOST, 0).into());
+    let listener = listener.into_diagnostic().wrap_err("cannot listen on loopback")?;
+    let address = listener.local_addr().into_diagnostic()?;
+    Ok((listener, address))
 }

@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 use super::process::{self, Signals};
+use super::reload::Hangups;
 use super::store::StoreArg;
 use crate::chaos::ChaosArgs;
-use crate::config::{ConfigArgs, listen_address, needs_token};
+use crate::config::{Config, ConfigArgs, listen_address, needs_token};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy, listen};
+use crate::telemetry::Telemetry;
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8642);
 
@@ -47,14 +49,9 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
         crate::logging::start(LevelFilter::INFO)?;
-        let mut config = self.config.load()?;
-        config.server.reports = self.reports.or(config.server.reports);
-        let address = self.listen.or(config.server.listen).unwrap_or(DEFAULT_ADDRESS);
-        miette::ensure!(
-            !needs_token(address) || config.server.token.is_some(),
-            help = "set `token_env` under `[server]` to the name of a variable that holds a token",
-            "listening on {address} needs a token, since anyone who reaches the proxy can use its keys",
-        );
+        let _telemetry = Telemetry::start();
+        let config = self.load(None)?;
+        let address = self.address(&config);
         let workers = self.workers.or(config.server.workers).or_else(|| std::thread::available_parallelism().ok());
         let runtime = match workers.map_or(1, NonZeroUsize::get) {
             1 => process::local_runtime()?,
@@ -63,32 +60,54 @@ impl Args {
         crate::descriptors::raise_limit();
         let (store, chaos) = (self.store.open()?, self.chaos.injector());
         let options = Options { store: store.clone(), chaos, ..Options::new(config, HttpClient::from_env()) };
-        let served = runtime.block_on(serve(options, address));
+        let served = runtime.block_on(serve(options, address, || self.load(Some(address))));
         // A name look-up that is still blocked must not hold up the exit.
         runtime.shutdown_timeout(Duration::from_millis(500));
         store.flush();
         served
     }
+
+    /// Reads the configuration. On a reload, `listening` is the address in use, whatever the file now says.
+    fn load(&self, listening: Option<SocketAddr>) -> miette::Result<Config> {
+        let mut config = self.config.load()?;
+        config.server.reports = self.reports.clone().or(config.server.reports);
+        let address = listening.unwrap_or_else(|| self.address(&config));
+        miette::ensure!(
+            !needs_token(address) || config.server.token.is_some(),
+            help = "set `token_env` under `[server]` to the name of a variable that holds a token",
+            "listening on {address} needs a token, since anyone who reaches the proxy can use its keys",
+        );
+        Ok(config)
+    }
+
+    fn address(&self, config: &Config) -> SocketAddr {
+        self.listen.or(config.server.listen).unwrap_or(DEFAULT_ADDRESS)
+    }
 }
 
-async fn serve(options: Options, address: SocketAddr) -> miette::Result<u8> {
+async fn serve(options: Options, address: SocketAddr, load: impl Fn() -> miette::Result<Config>) -> miette::Result<u8> {
     let routes: Vec<_> = options.config.routes.iter().map(|route| format!("/{}", route.name)).collect();
+    let at_start = options.config.server.clone();
     let proxy = Proxy::new(options)?;
-    let mut signals = Signals::new().into_diagnostic()?;
+    let (mut signals, hangups) = (Signals::new().into_diagnostic()?, Hangups::new().into_diagnostic()?);
     let listener = listen(address).into_diagnostic().wrap_err_with(|| format!("cannot listen on {address}"))?;
     // A service may have been started with nowhere to print.
     let _ = writeln!(std::io::stdout(), "listening on http://{}", listener.local_addr().into_diagnostic()?);
     tracing::info!("routes: {}", routes.join(" "));
+    tracing::info!("the status page is at /");
 
     let shutdown = CancellationToken::new();
     let signalled = async {
-        signals.next().await;
+        tokio::select! {
+            () = signals.next() => {}
+            () = hangups.reload(&proxy, &at_start, load) => {}
+        }
         tracing::info!("finishing the calls in progress; a second signal ends them");
         shutdown.cancel();
         signals.next().await;
     };
     tokio::select! {
-        () = proxy.serve(listener, Mount::All, shutdown.clone()) => Ok(0),
+        () = proxy.clone().serve(listener, Mount::All, shutdown.clone()) => Ok(0),
         () = signalled => Ok(1),
     }
 }

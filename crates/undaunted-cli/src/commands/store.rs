@@ -16,6 +16,10 @@ pub(super) struct StoreArg {
 }
 
 impl StoreArg {
+    pub(super) fn is_given(&self) -> bool {
+        self.store.is_some()
+    }
+
     /// For a command that records writes: a file that is named is created if need be.
     pub(super) fn open(&self) -> miette::Result<Store> {
         self.store.as_ref().map_or_else(|| Ok(Store::default()), Store::open).into_diagnostic()

@@ -81,6 +81,11 @@ struct File {
 }
 
 impl Config {
+    /// A configuration of our own making, which names no key.
+    pub(crate) fn from_text(text: String) -> Result<Self, ConfigError> {
+        Self::resolve(&Source { path: None, text }, &Settings::new(), &Settings::new(), Environment::Ignored)
+    }
+
     pub(super) fn resolve(
         source: &Source,
         model_defaults: &Settings,

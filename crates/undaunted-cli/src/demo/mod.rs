@@ -5,11 +5,13 @@
 mod agent;
 mod comparison;
 mod one_call;
+mod outage;
 mod services;
 mod terminal;
 
 use std::io;
 
+pub(crate) use outage::play;
 use terminal::{BOLD, paint, say};
 
 pub(crate) async fn show(seed: u64) -> io::Result<()> {

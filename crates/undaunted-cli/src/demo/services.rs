@@ -43,7 +43,8 @@ pub(super) async fn model(chaos: Chaos) -> io::Result<FaultyServer> {
             }
             None => json!({ "finish_reason": "stop", "message": { "role": "assistant", "content": "It is booked." } }),
         };
-        json!({ "object": "chat.completion", "choices": [choice] })
+        let usage = json!({ "prompt_tokens": 900, "completion_tokens": 60 });
+        json!({ "object": "chat.completion", "choices": [choice], "usage": usage })
     })
     .await
 }

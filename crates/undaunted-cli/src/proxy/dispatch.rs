@@ -16,8 +16,8 @@ use super::reply::{Body, Provenance, Reply};
 use super::request::{self, Inbound, Meaning, Payload, Repetition};
 use super::route::{LastPlan, Route};
 use super::sdk::Caller;
-use super::shared::Shared;
-use super::{headers, locations, pages, path};
+use super::shared::{Current, Shared};
+use super::{headers, locations, operator, pages, path};
 use crate::config::Dialect;
 
 /// What one listener serves.
@@ -31,7 +31,7 @@ pub(crate) enum Mount {
 
 /// Answers the requests of one connection.
 pub(super) struct Dispatcher<'a> {
-    shared: &'a Arc<Shared>,
+    current: &'a Current,
     mount: &'a Mount,
     connection: &'a Connection,
     last_plan: LastPlan,
@@ -45,17 +45,23 @@ struct Destination {
 }
 
 impl<'a> Dispatcher<'a> {
-    pub(super) fn new(shared: &'a Arc<Shared>, mount: &'a Mount, connection: &'a Connection) -> Self {
-        Self { shared, mount, connection, last_plan: LastPlan::default() }
+    pub(super) fn new(current: &'a Current, mount: &'a Mount, connection: &'a Connection) -> Self {
+        Self { current, mount, connection, last_plan: LastPlan::default() }
     }
 
     pub(super) async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
-        let (shared, (mut head, mut body)) = (self.shared, request.into_parts());
+        let (shared, (mut head, mut body)) = (&self.current.get(), request.into_parts());
         let destination = find(shared, self.mount, &head);
         let dialect = destination.as_ref().map_or(Dialect::Http, |destination| destination.route.config.dialect);
         // On a port of its own, an ordinary API may have a `/status` too.
         let owns_every_path = destination.is_ok() && dialect == Dialect::Http;
         if !owns_every_path && let Some(page) = pages::answer(shared, &mut head).await {
+            return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
+        }
+        if destination.is_err()
+            && let Some(page) = Box::pin(operator::answer(shared, &mut head, &mut body)).await
+        {
+            request::discard(&head.headers, body);
             return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
         }
         let taken = match shared.guard.admit(&mut head).and(destination) {

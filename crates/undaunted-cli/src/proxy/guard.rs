@@ -14,6 +14,7 @@ use super::problem::Problem;
 pub(crate) const TOKEN: HeaderName = HeaderName::from_static("x-undaunted-token");
 const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
+#[derive(Clone)]
 pub(super) struct Guard {
     pub(super) token: Option<String>,
     pub(super) allowed_hosts: Vec<String>,

@@ -11,10 +11,21 @@ use undaunted::gate::{Circuit, GateStatus};
 use undaunted::{Outcome, Report};
 
 use crate::config;
+use crate::status_page::TargetView;
 
 const SECONDS: &[f64] = &[0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0];
 
 pub(super) struct Metrics(PrometheusRecorder);
+
+/// How things stand at a scrape.
+pub(super) struct Readings {
+    pub(super) gates: Vec<(String, GateStatus)>,
+    pub(super) targets: Vec<TargetView>,
+    /// `None` if the ledger could not be read.
+    pub(super) unknown_writes: Option<usize>,
+    pub(super) calls_in_progress: usize,
+    pub(super) held_bytes: usize,
+}
 
 /// The series that a healthy call touches, looked up once.
 pub(super) struct RouteMetrics {
@@ -44,9 +55,8 @@ impl Metrics {
             describe_histogram!("undaunted_call_duration_seconds", "How long calls took, waits included.");
             describe_gauge!("undaunted_waited_seconds", "All time spent in backoff or at a gate.");
             describe_gauge!("undaunted_cost", "All cost, on targets that have prices.");
-            describe_gauge!("undaunted_calls_in_progress", "Calls that are sending or waiting.");
-            describe_gauge!("undaunted_held_bytes", "Bytes of requests and responses held in memory.");
-            describe_gauge!("undaunted_gates", "Gates, by state.");
+            describe_gauge!("undaunted_last_reload_successful", "0 if the latest configuration was refused.");
+            gauge!("undaunted_last_reload_successful").set(1);
         });
         Ok(Self(recorder))
     }
@@ -106,18 +116,15 @@ impl Metrics {
         with_local_recorder(&self.0, || counter!("undaunted_refusals_total", "code" => code).increment(1));
     }
 
-    pub(super) fn render(&self, gates: &[(String, GateStatus)], calls_in_progress: usize, held_bytes: usize) -> String {
-        with_local_recorder(&self.0, || {
-            gauge!("undaunted_calls_in_progress").set(calls_in_progress as f64);
-            gauge!("undaunted_held_bytes").set(held_bytes as f64);
-            for (state, circuit) in
-                [("closed", Circuit::Closed), ("open", Circuit::Open), ("half_open", Circuit::HalfOpen)]
-            {
-                let count = gates.iter().filter(|(_, status)| status.circuit == circuit).count();
-                gauge!("undaunted_gates", "state" => state).set(count as f64);
-            }
-        });
-        self.0.handle().render()
+    pub(super) fn note_reload(&self, is_successful: bool) {
+        with_local_recorder(&self.0, || gauge!("undaunted_last_reload_successful").set(u8::from(is_successful)));
+    }
+
+    pub(super) fn render(&self, readings: &Readings) -> String {
+        // A recorder never forgets a series, and a target's state is to go when it changes.
+        let fresh = PrometheusBuilder::new().build_recorder();
+        with_local_recorder(&fresh, || readings.record());
+        self.0.handle().render() + &fresh.handle().render()
     }
 
     /// Folds samples into their buckets. They would otherwise pile up for as long as nobody scrapes.
@@ -126,6 +133,34 @@ impl Metrics {
             tokio::time::sleep(Duration::from_secs(5)).await;
             self.0.handle().run_upkeep();
         }
+    }
+}
+
+impl Readings {
+    fn record(&self) {
+        describe_gauge!("undaunted_calls_in_progress", "Calls that are sending or waiting.");
+        describe_gauge!("undaunted_held_bytes", "Bytes of requests and responses held in memory.");
+        describe_gauge!("undaunted_gates", "Gates, by state.");
+        describe_gauge!("undaunted_target_state", "1 for the state that each target is in.");
+        describe_gauge!("undaunted_target_waiting", "Callers waiting for each target.");
+        describe_gauge!("undaunted_ledger_readable", "0 if the unknown writes could not be listed.");
+        describe_gauge!("undaunted_unknown_writes", "Writes that are waiting to be settled.");
+        gauge!("undaunted_calls_in_progress").set(self.calls_in_progress as f64);
+        gauge!("undaunted_held_bytes").set(self.held_bytes as f64);
+        for (state, circuit) in [("closed", Circuit::Closed), ("open", Circuit::Open), ("half_open", Circuit::HalfOpen)]
+        {
+            let count = self.gates.iter().filter(|(_, status)| status.circuit == circuit).count();
+            gauge!("undaunted_gates", "state" => state).set(count as f64);
+        }
+        for target in &self.targets {
+            let Some(route) = &target.route else { continue };
+            let labels =
+                [("route", route.clone()), ("target", target.name.clone()), ("state", target.state.as_str().into())];
+            gauge!("undaunted_target_state", &labels[..]).set(1);
+            gauge!("undaunted_target_waiting", &labels[..2]).set(target.waiting as f64);
+        }
+        gauge!("undaunted_ledger_readable").set(u8::from(self.unknown_writes.is_some()));
+        self.unknown_writes.inspect(|count| gauge!("undaunted_unknown_writes").set(*count as f64));
     }
 }
 

@@ -16,6 +16,7 @@ mod limits;
 mod locations;
 mod metrics;
 mod observer;
+mod operator;
 mod pages;
 mod path;
 mod problem;

@@ -84,8 +84,9 @@ impl LastPlan {
         let flags = [meaning.is_portable, meaning.is_stream, meaning.api.is_some(), route.is_deduplicated(inbound)];
         let mut made_from = Vec::with_capacity(256);
         made_from.extend(flags.map(u8::from).into_iter().chain([meaning.repetition as u8]));
-        let texts = [&*route.name, meaning.model.as_deref().unwrap_or_default()].map(str::as_bytes);
-        for text in texts.into_iter().chain(inbound.keys()) {
+        // A reload makes new routes under the same names. The plan keeps the old name, and so its address, in use.
+        made_from.extend(route.name.as_ptr().addr().to_ne_bytes());
+        for text in [meaning.model.as_deref().unwrap_or_default().as_bytes()].into_iter().chain(inbound.keys()) {
             made_from.extend(text.len().to_ne_bytes());
             made_from.extend_from_slice(text);
         }

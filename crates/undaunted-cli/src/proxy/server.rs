@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::CONNECTION;
@@ -18,8 +17,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::connections::Slot;
 use super::dispatch::{Dispatcher, Mount};
-use super::shared::{Options, Shared};
+use super::shared::{Current, Options, Shared};
 use super::socket::Socket;
+use crate::config::Config;
 
 /// Room for a fleet of agents that all reconnect at once.
 const BACKLOG: u32 = 4096;
@@ -40,38 +40,48 @@ pub(crate) fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 
 /// The routes, gates and metrics. Clones share them, and may serve on several listeners.
 #[derive(Clone)]
-pub(crate) struct Proxy(Arc<Shared>);
+pub(crate) struct Proxy(Current);
 
 impl Proxy {
     pub(crate) fn new(options: Options) -> miette::Result<Self> {
-        Shared::new(options).map(Arc::new).map(Self)
+        Shared::new(options).map(Current::new).map(Self)
+    }
+
+    /// Gives new calls a configuration that has been read again. After an error, the old one stays.
+    pub(crate) fn reload(&self, config: miette::Result<Config>) -> miette::Result<()> {
+        let reloaded = config.and_then(|config| self.0.configure(config));
+        self.0.get().metrics.note_reload(reloaded.is_ok());
+        reloaded
     }
 
     /// Serves until `shutdown`, and then lets calls in progress finish, for at most `server.drain`.
     pub(crate) async fn serve(self, listener: TcpListener, mount: Mount, shutdown: CancellationToken) {
+        let (metrics, monitor) = (self.0.get().metrics.clone(), self.0.get().monitor.clone());
         tokio::select! {
             () = shutdown.cancelled() => {}
             never = accept(&self.0, listener, mount, &shutdown) => match never {},
-            never = self.0.metrics.keep_up() => match never {},
+            never = metrics.keep_up() => match never {},
+            never = monitor.keep_looking() => match never {},
         }
-        drain(&self.0).await;
+        drain(&self.0.get()).await;
     }
 }
 
-async fn accept(shared: &Arc<Shared>, listener: TcpListener, mount: Mount, shutdown: &CancellationToken) -> Infallible {
+async fn accept(current: &Current, listener: TcpListener, mount: Mount, shutdown: &CancellationToken) -> Infallible {
+    let (connections, tasks) = (current.get().connections.clone(), current.get().tasks.clone());
     loop {
         match listener.accept().await {
             Ok((socket, _)) => {
                 // Without it, small events wait for the client's acknowledgement of the last.
                 let _ = socket.set_nodelay(true);
                 // A token of its own spares each connection the lock that all would otherwise take at every wake.
-                let slot = shared.connections.admit(shutdown.child_token()).await;
-                shared.tasks.spawn(converse(shared.clone(), socket, mount.clone(), slot));
+                let slot = connections.admit(shutdown.child_token()).await;
+                tasks.spawn(converse(current.clone(), socket, mount.clone(), slot));
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 // Most likely there are no descriptors left, and trying at once would spin.
-                shared.connections.close_idle();
+                connections.close_idle();
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
@@ -88,16 +98,16 @@ async fn drain(shared: &Shared) {
     }
 }
 
-async fn converse(shared: Arc<Shared>, socket: impl AsyncRead + AsyncWrite + Send + 'static, mount: Mount, slot: Slot) {
-    let connection = slot.connection.clone();
+async fn converse(current: Current, socket: impl AsyncRead + AsyncWrite + Send + 'static, mount: Mount, slot: Slot) {
+    let (connection, connections) = (slot.connection.clone(), current.get().connections.clone());
     let mut socket = TimeoutWriter::new(socket);
     socket.set_timeout(Some(UNREAD_REPLY));
-    let dispatcher = Dispatcher::new(&shared, &mount, &connection);
+    let dispatcher = Dispatcher::new(&current, &mount, &connection);
     let service = service_fn(|request| async {
         connection.begin_request();
         let mut response = dispatcher.answer(request).await;
         connection.end_request();
-        if shared.connections.is_crowded() && response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        if connections.is_crowded() && response.status() != StatusCode::SWITCHING_PROTOCOLS {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         Ok::<_, Infallible>(response)
@@ -122,7 +132,6 @@ mod tests {
     use tokio::time::{Instant, timeout};
 
     use super::*;
-    use crate::config::Config;
     use crate::http_client::HttpClient;
 
     #[tokio::test(start_paused = true)]
@@ -134,12 +143,12 @@ mod tests {
             mcp: Default::default(),
             rules: Default::default(),
         };
-        let Proxy(shared) = Proxy::new(Options::new(config, HttpClient::direct())).unwrap();
+        let Proxy(current) = Proxy::new(Options::new(config, HttpClient::direct())).unwrap();
         let (mut client, socket) = duplex(64);
         client.write_all(b"GET /healthz HTTP/1.1\r\nconnection: close\r\n\r\n").await.unwrap();
         let start = Instant::now();
-        let slot = shared.connections.admit(CancellationToken::new()).await;
-        let conversation = converse(shared, socket, Mount::All, slot);
+        let slot = current.get().connections.admit(CancellationToken::new()).await;
+        let conversation = converse(current, socket, Mount::All, slot);
         timeout(2 * UNREAD_REPLY, conversation).await.unwrap();
         assert!(start.elapsed() >= UNREAD_REPLY);
     }

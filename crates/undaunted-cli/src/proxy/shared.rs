@@ -1,7 +1,6 @@
 //! What all of a proxy's calls have in common.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -22,6 +21,8 @@ use crate::config::{Config, Server};
 use crate::descriptors;
 use crate::http_client::HttpClient;
 use crate::reports::ReportFile;
+use crate::status_page::Monitor;
+use crate::sync::lock;
 
 /// What a proxy is made from.
 pub(crate) struct Options {
@@ -39,6 +40,8 @@ impl Options {
     }
 }
 
+/// A reload makes another, and a call keeps the one that it began with.
+#[derive(Clone)]
 pub(super) struct Shared {
     pub(super) server: Server,
     pub(super) routes: Vec<Arc<Route>>,
@@ -53,8 +56,9 @@ pub(super) struct Shared {
     pub(super) connections: Arc<Connections>,
     pub(super) bytes: Budget,
     pub(super) calls: Budget,
-    pub(super) metrics: Metrics,
-    pub(super) reports: Option<ReportFile>,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) monitor: Arc<Monitor>,
+    pub(super) reports: Option<Arc<ReportFile>>,
     pub(super) observer: Option<Arc<dyn Observer>>,
     /// Connections, and the calls that have outgrown theirs.
     pub(super) tasks: TaskTracker,
@@ -64,40 +68,70 @@ pub(super) struct Shared {
 
 impl Shared {
     pub(super) fn new(options: Options) -> miette::Result<Self> {
-        let Options { config: Config { server, routes, rules, .. }, client, store, chaos, observer } = options;
-        let metrics = Metrics::new()?;
-        let routes = routes.into_iter().map(|route| Route::new(route, &metrics).map(Arc::new));
-        Ok(Self {
-            routes: routes.collect::<miette::Result<_>>()?,
-            rules,
-            guard: Guard {
-                token: server.token.as_ref().map(|token| token.expose().to_owned()),
-                allowed_hosts: server.allowed_hosts.clone(),
-            },
+        let Options { config, client, store, chaos, observer } = options;
+        let unconfigured = Self {
+            server: config.server.clone(),
+            routes: Vec::new(),
+            rules: Rules::default(),
+            guard: Guard { token: None, allowed_hosts: Vec::new() },
+            reports: None,
             client,
             gates: store.gates(),
+            monitor: Arc::new(Monitor::new(store.gates())),
             store,
             chaos,
             aliases: Aliases::new(),
             repeats: Repeats::default(),
             connections: Connections::new(descriptors::for_clients()),
-            bytes: Budget::new(server.max_held_bytes),
+            bytes: Budget::new(config.server.max_held_bytes),
             calls: Budget::new(MAX_CALLS),
-            metrics,
-            reports: server.reports.as_deref().map(ReportFile::open).transpose()?,
+            metrics: Arc::new(Metrics::new()?),
             observer,
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
-            server,
-        })
+        };
+        unconfigured.with(config)
+    }
+
+    /// The same proxy under another configuration. If that cannot be used, nothing has changed.
+    fn with(&self, Config { server, routes, rules, .. }: Config) -> miette::Result<Self> {
+        let ready = routes.iter().map(|route| Route::new(route.clone(), &self.metrics).map(Arc::new));
+        let configured = Self {
+            routes: ready.collect::<miette::Result<_>>()?,
+            rules,
+            guard: Guard {
+                token: server.token.as_ref().map(|token| token.expose().to_owned()),
+                allowed_hosts: server.allowed_hosts.clone(),
+            },
+            reports: server.reports.as_deref().map(ReportFile::open).transpose()?.map(Arc::new),
+            server: Server { max_held_bytes: self.server.max_held_bytes, ..server },
+            ..self.clone()
+        };
+        self.monitor.watch(&routes);
+        Ok(configured)
     }
 
     pub(super) fn calls_in_progress(&self) -> usize {
         MAX_CALLS - self.calls.available()
     }
+}
 
-    pub(super) fn render_metrics(&self) -> String {
-        let held_bytes = self.server.max_held_bytes - self.bytes.available();
-        self.metrics.render(&self.gates.statuses(Instant::now()), self.calls_in_progress(), held_bytes)
+/// The [`Shared`] that new calls get. A clone is the same.
+#[derive(Clone)]
+pub(super) struct Current(Arc<Mutex<Arc<Shared>>>);
+
+impl Current {
+    pub(super) fn new(shared: Shared) -> Self {
+        Self(Arc::new(Mutex::new(Arc::new(shared))))
+    }
+
+    pub(super) fn get(&self) -> Arc<Shared> {
+        lock(&self.0).clone()
+    }
+
+    pub(super) fn configure(&self, config: Config) -> miette::Result<()> {
+        let shared = Arc::new(self.get().with(config)?);
+        *lock(&self.0) = shared;
+        Ok(())
     }
 }

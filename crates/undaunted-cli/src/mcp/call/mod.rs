@@ -5,6 +5,7 @@ mod listing;
 mod reply;
 mod request;
 mod run;
+mod spans;
 mod tool;
 mod transport;
 

@@ -6,13 +6,10 @@ use undaunted::driver::Driver;
 use undaunted::recovery::GaveUp;
 use undaunted::{Action, Outcome, Report};
 
-use super::reply;
 use super::transport::Call;
+use super::{reply, spans};
 use crate::mcp::client::Caller;
 use crate::mcp::wire::Message;
-
-/// The requests that do an agent's work. Any other is worth a report only if something went wrong with it.
-const ALWAYS_REPORTED: &[&str] = &["tools/call", "resources/read", "prompts/get"];
 
 /// Returns the response, or `None` if the request was cancelled.
 pub(super) async fn for_caller(mut driver: Driver<Call>, caller: &Caller) -> Option<Message> {
@@ -28,9 +25,13 @@ pub(super) async fn for_caller(mut driver: Driver<Call>, caller: &Caller) -> Opt
     }
     if let Some(reports) = &call.wrapper.reports {
         let report = driver.report();
-        if ALWAYS_REPORTED.contains(&call.request.method()) || report.failures().next().is_some() {
+        // Any other request is worth a report only if something went wrong with it.
+        if call.request.does_work() || report.failures().next().is_some() {
             reports.append(&report, None, false);
         }
+    }
+    if let Some(trace) = &call.trace {
+        spans::finish(&call.request, trace, &driver.report());
     }
     outcome?;
     if let Some(write) = driver.call_mut().write_mut().filter(|_| !caller.is_listening()) {

@@ -13,12 +13,14 @@ use undaunted::recovery::{Recovery, Retry, Signal};
 use undaunted::{Attempt, Effect, Failure, Kind, Plan};
 
 use super::reply::{self, Answer};
+use super::spans;
 use crate::mcp::fault::Fault;
 use crate::mcp::link::{Doubt, Link, Purpose};
 use crate::mcp::progress::Progress;
 use crate::mcp::wire::Message;
 use crate::mcp::wrapper::Wrapper;
 use crate::sync::lock;
+use crate::telemetry::CallTrace;
 
 /// The first request of a connection, which waits for the server to start.
 pub(super) const GREETINGS: &[&str] = &["initialize", "server/discover"];
@@ -34,6 +36,7 @@ pub(super) struct Call {
     /// The time that the caller has left counts from here.
     pub(super) arrived: Instant,
     pub(super) repair: Option<Repair>,
+    pub(super) trace: Option<Arc<CallTrace>>,
     purpose: Purpose,
     progress: Arc<Progress>,
     /// Set while an attempt is with the server. If it is still set once that attempt is over, it timed out.
@@ -43,8 +46,9 @@ pub(super) struct Call {
 impl Call {
     pub(super) fn new(wrapper: Arc<Wrapper>, request: Message) -> Self {
         let (progress, unanswered) = (Progress::of(&request), Arc::default());
+        let trace = spans::begin(&request).map(Arc::from);
         let (request, arrived) = (Arc::new(request), Instant::now());
-        Self { wrapper, request, arrived, repair: None, purpose: Purpose::Read, progress, unanswered }
+        Self { wrapper, request, arrived, repair: None, trace, purpose: Purpose::Read, progress, unanswered }
     }
 
     /// `patience` is how long the caller waits for a sign of life. With a `write`, the call goes through the ledger.
@@ -80,11 +84,15 @@ impl Call {
         GREETINGS.contains(&self.request.method())
     }
 
-    async fn exchange(&self, tool: &str, signals: Signals) -> Answer {
+    async fn exchange(&self, attempt: &Attempt, signals: Signals) -> Answer {
+        let tool = attempt.target().name();
         let link = self.wrapper.server.link(&self.purpose).await?;
         let mut request = Message::clone(&self.request);
         if request.method() == "tools/call" && request.get::<String>(&["name"]).is_some_and(|name| name != tool) {
             request = request.with(&["name"], &serde_json::json!(tool).to_string());
+        }
+        if let Some(trace) = &self.trace {
+            request = spans::mark(request, trace, attempt.number());
         }
         let doubt = link.doubt().filter(|_| !self.is_greeting());
         let mut exchange = link.request(request, self.progress.track(signals.clone()), self.purpose.clone()).await;
@@ -135,7 +143,7 @@ impl Transport for Call {
         signals.send(Signal::Queued);
         lock(&self.unanswered).take();
         let call = self.clone();
-        async move { call.exchange(attempt.target().name(), signals).await }.boxed()
+        async move { call.exchange(&attempt, signals).await }.boxed()
     }
 
     fn read(&mut self, answer: Answer) -> Ended<Answer> {

@@ -175,6 +175,11 @@ impl Message {
         }
     }
 
+    /// Whether it is one of the requests that do an agent's work.
+    pub(crate) fn does_work(&self) -> bool {
+        matches!(self.method(), "tools/call" | "resources/read" | "prompts/get")
+    }
+
     /// Replaces the value at `path` within the body, if there is one, with the JSON text `json`.
     #[must_use]
     pub(crate) fn with(self, path: &[&str], json: &str) -> Self {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use undaunted::Report;
 
+use super::spans::Spans;
 use crate::config::Overflow;
 use crate::proxy::keys::Fingerprint;
 use crate::proxy::observer::Wait;
@@ -13,6 +14,7 @@ use crate::proxy::request::{Inbound, Meaning, Payload};
 use crate::proxy::responder::Responder;
 use crate::proxy::route::Route;
 use crate::proxy::shared::Shared;
+use crate::status_page::Progress;
 use crate::sync::lock;
 
 pub(in crate::proxy) struct Call {
@@ -21,6 +23,8 @@ pub(in crate::proxy) struct Call {
     pub(super) inbound: Inbound,
     pub(super) meaning: Meaning,
     pub(super) responder: Responder,
+    pub(super) spans: Option<Spans>,
+    pub(super) progress: Progress,
     payloads: Mutex<Payloads>,
     /// The observer has been told of a wait, and not yet of its end.
     is_waiting: AtomicBool,
@@ -41,7 +45,18 @@ impl Call {
         payload: Payload,
     ) -> Self {
         let payloads = Mutex::new(Payloads { original: payload, compacted: Vec::new() });
-        Self { shared, route, inbound, meaning, responder: Responder::default(), payloads, is_waiting: false.into() }
+        let (responder, spans) = (Responder::default(), Spans::begin(&inbound.headers));
+        Self {
+            shared,
+            route,
+            inbound,
+            meaning,
+            responder,
+            spans,
+            progress: Progress::default(),
+            payloads,
+            is_waiting: false.into(),
+        }
     }
 
     /// The body for the target at `index`.
@@ -80,6 +95,7 @@ impl Call {
     }
 
     pub(super) fn note_wait(&self, wait: impl FnOnce() -> Wait) {
+        self.shared.monitor.set_waiting(&self.progress, true);
         if let Some(observer) = &self.shared.observer {
             self.is_waiting.store(true, Ordering::Relaxed);
             observer.waiting(self.number(), wait());
@@ -103,6 +119,10 @@ impl Call {
     pub(super) fn publish(&self, report: &Report, is_compacted: bool) {
         self.note_resumed();
         self.shared.metrics.count_call(&self.route.metrics, report);
+        self.shared.monitor.on_finish(&self.progress, report, self.meaning.model.as_deref());
+        if let Some(spans) = &self.spans {
+            spans.finish(&self.route, &self.inbound, &self.meaning, report);
+        }
         if let Some(reports) = &self.shared.reports {
             reports.append(report, self.meaning.model.as_deref(), is_compacted);
         }

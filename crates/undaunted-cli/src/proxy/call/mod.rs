@@ -9,6 +9,7 @@ mod context;
 mod exchange;
 mod flowing;
 mod run;
+mod spans;
 mod transport;
 mod tunnel;
 mod whole;

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use futures_util::future::BoxFuture;
 use http::StatusCode;
 use undaunted::driver::{Signals, Straggler, Transport};
-use undaunted::recovery::{Attempt, Recovery, Signal};
+use undaunted::recovery::{Attempt, Recovery, Retry, Signal};
 use undaunted::{Failure, Kind, dialect};
 
 use super::context::Call;
@@ -36,6 +36,7 @@ impl Transport for HttpTransport {
 
     fn send(&mut self, attempt: Attempt, signals: Signals) -> Self::Exchange {
         let (call, number, target) = (self.0.clone(), attempt.number(), attempt.target_index());
+        call.shared.monitor.set_waiting(&call.progress, false);
         if call.meaning.is_stream {
             call.responder.note_attempt(call.provenance(number, target));
         }
@@ -51,6 +52,10 @@ impl Transport for HttpTransport {
 
     fn repair<'a>(&'a mut self, target: usize, failure: &Failure, _: Option<&Output>) -> BoxFuture<'a, bool> {
         Box::pin(ready(failure.kind == Kind::ContextTooLong && self.0.compact(target)))
+    }
+
+    fn on_retry(&mut self, retry: &Retry) {
+        self.0.shared.monitor.on_retry(&self.0.progress, retry);
     }
 
     fn on_wait(&mut self, recovery: &Recovery) {
@@ -78,11 +83,12 @@ fn read(ended: Result<Ended, Failure>) -> Ended {
 }
 
 async fn send(exchange: Exchange) -> Result<Ended, Failure> {
-    let Call { shared, route, inbound, meaning, .. } = &*exchange.call;
+    let Call { shared, route, inbound, meaning, spans, .. } = &*exchange.call;
     let (mut request, sent) = {
         let payload = exchange.call.payload(exchange.target);
         (route.upstreams[exchange.target].request(inbound, meaning, &payload)?, payload.bytes)
     };
+    spans.as_ref().inspect(|spans| spans.on_request(exchange.number, request.headers_mut()));
     let response = if inbound.upgrade.is_some() {
         headers::add_websocket_upgrade(request.headers_mut());
         Box::pin(shared.client.send_http1(request)).await?
@@ -90,6 +96,7 @@ async fn send(exchange: Exchange) -> Result<Ended, Failure> {
         chaos::send(shared.chaos.as_deref(), &shared.client, exchange.target, request).await?
     };
     let (mut head, body) = response.into_parts();
+    spans.as_ref().inspect(|spans| spans.on_response(head.status));
     route.adapt(&mut head, exchange.target, inbound);
     if inbound.caller.timeout.is_some() {
         exchange.signal(Signal::Bytes);

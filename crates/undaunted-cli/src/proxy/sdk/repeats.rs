@@ -27,7 +27,7 @@ pub(in crate::proxy) enum Earlier {
 /// Each entry, with when it expires.
 type Table = Mutex<HashMap<Fingerprint, Vec<(Instant, Earlier)>>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::proxy) struct Repeats(Arc<Table>);
 
 impl Repeats {
