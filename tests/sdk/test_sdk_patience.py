@@ -94,7 +94,7 @@ def test_a_primary_that_hangs_for_the_sdks_timeout_loses_to_the_fallback(togethe
     clients = [python(sdk, stream) for sdk in (Chat, Messages, Gemini) for stream in (False, True)]
     clients += [node("anthropic"), node("anthropic", stream=True), node("openai"), node("gemini")]
     test_over = threading.Event()
-    results = together(clients, lambda: does.once(test_over, does.dropped), timeout=6)
+    results = together(clients, lambda: does.once(test_over, does.dropped), timeout=4)
     test_over.set()
     assert [(result.get("error", result["text"]), result["B"]) for result in results] == [(HELLO, 1)] * len(clients)
 
@@ -107,7 +107,7 @@ def test_a_primary_that_is_only_slow_keeps_the_call(together):
 def test_an_outage_of_several_timeouts_is_outlasted_by_python_sdks_and_by_streams(together):
     clients = [python(sdk, stream) for sdk in (Chat, Messages, Gemini) for stream in (False, True)]
     clients += [node("anthropic", stream=True)]
-    assert texts(together(clients, lambda: down_for(7), timeout=2, falls_back=False)) == [HELLO] * len(clients)
+    assert texts(together(clients, lambda: down_for(5), timeout=2, falls_back=False)) == [HELLO] * len(clients)
 
 
 def test_a_javascript_sdk_waits_for_a_whole_answer_for_its_timeout_once_for_each_try(together):
