@@ -114,6 +114,7 @@ def test_a_timeout_is_opt_in(driver, provider):
 
 
 @pytest.mark.parametrize(("gate", "requests"), [(False, 12), (True, 10)])
+@pytest.mark.filterwarnings("ignore:.*because it has no gate")
 def test_a_gate_is_opt_in(provider, gate, requests):
     a, b = provider(Error(503)), provider(Answer("from b"))
     fallback = ModelFallbackMiddleware(gpt(b), gate=gate, cooldown=600)

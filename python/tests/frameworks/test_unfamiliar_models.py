@@ -12,12 +12,17 @@ from google.adk.runners import InMemoryRunner
 from google.genai import types
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.structured_output import ProviderStrategy
 from langchain_agents import ASK, Driver, Seen, answer, claude, gpt, gpt_responses
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import HumanMessage
+from pydantic import BaseModel
 from test_langchain_models import long_history
 from undaunted import report_of
 from undaunted.adk import ResilientLlm
 from undaunted.langchain import ModelRetryMiddleware, ResilienceMiddleware
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* is not a valid FinishReason")
 
 MCP_TOOL = {"type": "mcp", "server_label": "shop", "server_url": "https://shop.test", "require_approval": "never"}
 
@@ -179,8 +184,6 @@ def test_arguments_that_stay_malformed_are_handed_over_and_never_run(driver, pro
 
 @pytest.mark.parametrize("is_guarded", [True, False], ids=["the agent's model", "a model that inner middleware chose"])
 def test_a_sync_loser_that_speaks_later_is_never_shown(provider, is_guarded):
-    from langchain_core.callbacks import BaseCallbackHandler
-
     release, loser_ended, tokens = threading.Event(), threading.Event(), []
     a = provider(lambda _: release.wait() and Answer("Loser"), Answer("Winner"))
 
@@ -216,6 +219,45 @@ def test_a_request_with_a_hosted_tool_is_a_write(driver, provider, model, tools)
     with pytest.raises(Exception, match="it broke") as raised:
         driver.invoke(agent(model(a), tools, fallbacks=[gpt(b)], switch_after=None, hedge_after=0))
     assert (len(a.requests), len(b.requests), report_of(raised.value).outcome) == (2, 0, "unknown")
+
+
+async def test_a_task_that_an_attempt_started_may_stream_after_the_call_has_ended(provider):
+    model, go, tasks = gpt(provider(Answer("Hello")), streaming=True), asyncio.Event(), []
+
+    async def summarise():
+        await go.wait()
+        return await model.ainvoke("sum up")
+
+    class Inner(AgentMiddleware):
+        async def awrap_model_call(self, request, handler):
+            tasks.append(asyncio.create_task(summarise()))
+            return await handler(request)
+
+    await create_agent(model, middleware=[ResilienceMiddleware(), Inner()]).ainvoke(ASK)
+    go.set()
+    assert (await tasks[0]).text == "Hello"
+
+
+@pytest.mark.parametrize("first", [Answer(""), Answer('{"cen', finish="abort")], ids=["empty", "aborted"])
+def test_a_response_format_does_not_hide_a_bad_answer(provider, first):
+    class Price(BaseModel):
+        cents: int
+
+    model, middleware = claude(provider(first, Answer('{"cents": 5}'))), [ResilienceMiddleware(initial_delay=0)]
+    state = create_agent(model, response_format=ProviderStrategy(Price), middleware=middleware).invoke(ASK)
+    assert state["structured_response"] == Price(cents=5)
+
+
+async def test_malformed_arguments_in_a_whole_adk_stream_are_the_models_fault_and_no_outage(provider):
+    a, reports = provider(Answer(tool="pay", args="{oops"), Answer("better")), []
+    model = ResilientLlm(adk_agents.claude(a), initial_delay=0, on_report=reports.append)
+    assert (await adk_agents.Chat(model).say(stream=True)).text() == "better"
+    assert [failure.circumstance for failure in reports[0].failures] == ["bad_sample"]
+
+
+def test_adk_warns_of_a_store_that_cannot_share_gates(provider, store):
+    with pytest.warns(UserWarning, match="ignores `store`"):
+        ResilientLlm(adk_agents.gemini(provider()), store=str(store))
 
 
 def test_a_fallbacks_own_hosted_tool_is_not_run_twice(provider):

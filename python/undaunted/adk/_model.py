@@ -24,7 +24,7 @@ from undaunted._agent.stream import Hold
 from undaunted._agent.targets import gate_of, hosted_model, target_behind
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._options import OnFailure, RetryOn, check_store, listed, price_list, warn_if_unpriced
-from undaunted._policy import Settings
+from undaunted._policy import Settings, warn_if_set
 from undaunted.adk._responses import Answer, failure_in, usage_in
 
 _GEMINI_URL = "https://generativelanguage.googleapis.com"
@@ -71,6 +71,8 @@ class ResilientLlm(BaseLlm):
             raise ValueError(f"hold must be 'tool-calls' or 'everything', not {hold!r}")
         fallbacks = listed("fallbacks", fallbacks, "models")
         check_store(store)
+        if "://" not in str(store):
+            warn_if_set("ResilientLlm", {"store": store}, ["store"], "only a Redis store shares gates")
         models = [LLMRegistry.new_llm(each) if isinstance(each, str) else each for each in (model, *fallbacks)]
         super().__init__(model=models[0].model)
         self._models = models

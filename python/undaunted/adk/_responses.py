@@ -16,6 +16,7 @@ from undaunted._driver import Attempt, Rejected
 from undaunted._failure import classified, classify_code, classify_error, no_answer
 
 _CUT = Failure("network", reason="the answer stopped before its end")
+_MALFORMED = Failure("server_error", circumstance="bad_sample", reason="a tool call's arguments do not parse")
 _NOT_CONTENT = {"text", "thought", "thought_signature", "function_call"}
 
 
@@ -95,8 +96,11 @@ class Answer:
                     yield response
         except ValueError as error:
             # Some of ADK's models parse a cut stream before they look for its ending.
-            if self._streamed and self._is_adks and isinstance(error.__cause__ or error, json.JSONDecodeError):
+            if not (self._streamed and self._is_adks and isinstance(error.__cause__ or error, json.JSONDecodeError)):
+                raise
+            if self._stop_reason is None:
                 raise ConnectionError("the model's stream ended inside its JSON") from error
+            classified(error, _MALFORMED)
             raise
 
     def _check(self, response: LlmResponse) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelResponse
+from langchain.agents.structured_output import StructuredOutputValidationError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
@@ -62,7 +63,9 @@ class ModelCall(CoveredCall[Request, Response]):
             return GIVE_UP if hooks.on_failure is None or awaits_fallback(error) else hooks.on_failure(error)
 
         shorten = partial(self._shorten, rules.compactor) if rules.compactor else None
-        own_hooks = replace(hooks, inspect=_inspect, usage=_usage, shorten=shorten, on_failure=on_failure)
+        own_hooks = replace(
+            hooks, adapt=_behind_parser, inspect=_inspect, usage=_usage, shorten=shorten, on_failure=on_failure
+        )
         super().__init__(request.runtime, plan, own_hooks, None, escalate=escalate)
 
     @contextmanager
@@ -110,6 +113,14 @@ def _doubt_if_delivered(error: Exception) -> None:
     failure = classify_for(error, model=True)
     if failure.delivery == "unknown":
         classified(error, replace(failure, action="stop", circumstance="in_doubt"))
+
+
+def _behind_parser(error: Exception, failure: Failure) -> Failure:
+    """An answer that is empty or aborted fails the agent's `response_format` before we see it."""
+    found = judge(describe(error.ai_message), None) if isinstance(error, StructuredOutputValidationError) else None
+    if found is None or found.circumstance == "answered":
+        return failure
+    return replace(found, circumstance="bad_sample") if found.circumstance == "suspect" else found
 
 
 def _inspect(response: Response) -> Failure | None:

@@ -32,6 +32,7 @@ class AttemptObserver(BaseCallbackHandler):
     """
 
     run_inline = True
+    _is_over = False
 
     def __init__(self, attempt: Attempt, hold: Hold = "tool-calls", *, asks_again: bool = False) -> None:
         self.attempt = attempt
@@ -52,15 +53,19 @@ class AttemptObserver(BaseCallbackHandler):
             callbacks.handlers.insert(0, self)
             callbacks.inheritable_handlers.insert(0, self)
             config = {**config, "callbacks": callbacks}
-        with setting(_innermost, self), setting(var_child_runnable_config, config):
-            yield
+        try:
+            with setting(_innermost, self), setting(var_child_runnable_config, config):
+                yield
+        finally:
+            # A task that the attempt started has its context, but is no longer part of it.
+            self._is_over = True
 
     def note_shown(self) -> None:
         self.is_shown = True
         self.attempt.commit()
 
     def on_llm_new_token(self, token: Any, *, run_id: UUID, tags: list[str] | None = None, **kwargs: Any) -> None:
-        if token and "nostream" not in (tags or ()):
+        if token and not self._is_over and "nostream" not in (tags or ()):
             self._speaking.add(run_id)
             self.attempt.content()
 
@@ -73,14 +78,14 @@ class AttemptObserver(BaseCallbackHandler):
         was_shown = run_id in self._speaking and has_audience(ensure_config().get("callbacks"))
         for observer in self._layers:
             observer.error = error
-            if was_shown:
+            if was_shown and not observer._is_over:
                 observer.note_shown()
 
 
 def observers() -> tuple[AttemptObserver, ...]:
     """Those of the attempts under way, outermost first."""
     observer = _innermost.get()
-    return observer._layers if observer else ()
+    return tuple(layer for layer in observer._layers if not layer._is_over) if observer else ()
 
 
 def hear_sdk(headers: object, _data: object) -> None:

@@ -27,6 +27,7 @@ class GuardedStream:
     def __init__(self, *, audience: bool, must_finish: bool) -> None:
         self._observers = observers()
         self._audience = audience
+        self._has_chunks = False
         self._calls: list[AIMessageChunk] = []
         holds = {observer.hold for observer in self._observers}
         self._stream = HeldStream(
@@ -51,6 +52,7 @@ class GuardedStream:
             yield chunk
 
     def _describe(self, chunk: ChatGenerationChunk) -> Chunk:
+        self._has_chunks = True
         if isinstance(chunk.message, AIMessageChunk) and chunk.message.tool_call_chunks:
             self._calls.append(chunk.message)
         return describe(chunk.message, chunk.generation_info)
@@ -62,6 +64,8 @@ class GuardedStream:
 
     def _rest(self) -> list[ChatGenerationChunk]:
         """The chunks of an answer that may yet be asked for again."""
+        if not self._has_chunks:
+            raise error_for(no_answer())
         calls = (AIMessageChunk(content="") + self._calls).tool_call_chunks
         for observer in self._observers:
             observer.broken_calls = [call for call in calls if not _is_json(call["args"] or "{}")]

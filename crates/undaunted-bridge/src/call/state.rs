@@ -1,25 +1,20 @@
-//! One call, safe or a write.
+//! A call's state, and the steps that it asks for.
 
 use std::task::Waker;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use http::HeaderMap;
-use undaunted::dialect::{self, Rules};
-use undaunted::driver::{CallState, Ended, Late, WriteRecovery};
+use undaunted::dialect::Rules;
+use undaunted::driver::{CallState, Late, WriteRecovery};
 use undaunted::ledger::{Receipt, Refusal, Resolution, Write, without_operator_text};
 use undaunted::recovery::{self, Abandoned, Recovery};
 use undaunted::store::Store;
-use undaunted::{Action, Attempt, Failure, Kind, Report, Usage};
+use undaunted::{Action, Attempt, Failure, Kind, Report};
 
-use crate::classify::{Headers, header_map};
 use crate::clock::Clock;
 use crate::error::InvalidInput;
 use crate::plan::Plan;
-use crate::step::{AttemptError, Order, Signal, Step};
-
-/// A function cannot tell a resumed call from a repeat, so a write with no call id continues this, and any repeat
-/// re-enters it once it is suspended.
-pub const ANY_REPEAT: &str = "any repeat";
+use crate::step::{Order, Step};
 
 /// What one call adds to its plan.
 #[derive(Default)]
@@ -36,18 +31,18 @@ pub struct CallOptions<'a> {
 
 /// The state of one call. Dropping it cancels the call, and leaves any write that is still running unknown.
 pub struct Call {
-    state: CallState,
+    pub(super) state: CallState,
     pub(crate) rules: Rules,
-    clock: Clock,
+    pub(super) clock: Clock,
     /// Whom to wake, and when they will poll anyway.
-    sleeper: Option<(Waker, Option<Instant>)>,
-    is_racing: bool,
-    is_answered: bool,
-    writes_inside: u32,
+    pub(super) sleeper: Option<(Waker, Option<Instant>)>,
+    pub(super) is_racing: bool,
+    pub(super) is_answered: bool,
+    pub(super) writes_inside: u32,
     /// The writes that nobody waits for, by attempt.
-    late: Vec<(u32, Late)>,
+    pub(super) late: Vec<(u32, Late)>,
     /// The attempts that were running when the caller left.
-    left: Vec<u32>,
+    pub(super) left: Vec<u32>,
 }
 
 impl Call {
@@ -129,83 +124,6 @@ impl Call {
         until.map_or(Ok(false), |until| self.clock.skip_to(until, for_everyone).map(|()| true))
     }
 
-    /// Something happened to an attempt. Returns whether the attempt is still wanted.
-    ///
-    /// For [`Signal::WriteBegan`] that means whether the write may go ahead, which only a lost race forbids.
-    pub fn signal(&mut self, number: u32, signal: Signal) -> bool {
-        if !self.recovery().is_running(number) {
-            return signal == Signal::WriteBegan && !self.has_lost(number);
-        }
-        let told = match signal {
-            Signal::Bytes => recovery::Signal::Bytes,
-            Signal::Progress => recovery::Signal::Progress,
-            Signal::Content => recovery::Signal::Content,
-            Signal::Answered => recovery::Signal::Answered(None),
-            Signal::Committed => recovery::Signal::Committed,
-            Signal::Stalled => recovery::Signal::Stalled,
-            Signal::Paused => recovery::Signal::Paused,
-            // Silence would count as a success, and a binding has no answer until its attempt ends.
-            Signal::Resumed if self.is_answered => recovery::Signal::Stalled,
-            Signal::Resumed => recovery::Signal::Resumed,
-            Signal::WriteBegan | Signal::WriteSettled => {
-                let change = if signal == Signal::WriteBegan { 1 } else { -1 };
-                self.writes_inside = self.writes_inside.saturating_add_signed(change);
-                recovery::Signal::WriteInside(self.writes_inside > 0)
-            }
-        };
-        self.is_answered |= signal == Signal::Answered;
-        let wins = matches!(signal, Signal::Content | Signal::Answered | Signal::Committed | Signal::WriteBegan);
-        self.state.handle_signal(self.clock.now(), number, told);
-        let has_loser = wins && std::mem::take(&mut self.is_racing);
-        // Whoever resumes an attempt goes on to poll, or to signal again.
-        let timer = self.recovery().next_timer().filter(|_| signal != Signal::Resumed);
-        let is_sooner = |until: Option<Instant>| timer.is_some_and(|timer| until.is_none_or(|until| timer < until));
-        if let Some((waker, _)) = self.sleeper.take_if(|(_, until)| has_loser || is_sooner(*until)) {
-            waker.wake();
-        }
-        true
-    }
-
-    /// The headers of an attempt's response, for the rate limits in them.
-    pub fn headers(&mut self, number: u32, headers: &Headers) {
-        self.tell_limits(number, &header_map(headers));
-    }
-
-    /// The tokens that an attempt has used so far.
-    pub fn usage(&mut self, number: u32, usage: Usage) {
-        self.state.handle_signal(self.clock.now(), number, recovery::Signal::Usage(usage));
-    }
-
-    /// An attempt succeeded. A write's `result` is kept for repeats, unless it is `None`.
-    pub fn succeed(&mut self, number: u32, result: Option<String>) {
-        let ended = Ended::success(());
-        self.end(number, if let Some(result) = result { ended.with_receipt(Receipt::new(result)) } else { ended });
-    }
-
-    /// An attempt failed. Returns whether the call was still waiting for it.
-    pub fn fail(&mut self, number: u32, error: AttemptError) -> bool {
-        let AttemptError { mut failure, headers, body, ruling, retry, stored_text } = error;
-        let headers = header_map(&headers);
-        self.tell_limits(number, &headers);
-        if let Some(body) = body {
-            failure = self.rules.apply(failure, &headers, body.as_bytes());
-        }
-        if let Some(ruling) = ruling {
-            failure = failure.overruled_by(ruling);
-        }
-        if let Some(retry) = retry {
-            failure = failure.retried_if(retry);
-        }
-        let was_running = self.recovery().is_running(number);
-        self.end(number, Ended::failure(failure, None).with_receipt(Receipt::new(stored_text)));
-        was_running
-    }
-
-    /// A write's attempt stopped to ask something. Only the call with this id re-enters it, or with none any repeat.
-    pub fn suspend(&mut self, number: u32, call_id: Option<&str>) {
-        self.end(number, Ended::success(()).suspended(call_id.unwrap_or(ANY_REPEAT)));
-    }
-
     /// Lets an attempt go on though its caller is about to [`cancel`](Self::cancel). Returns a write's grace.
     pub fn leave_running(&mut self, number: u32) -> Option<f64> {
         let late = self.state.write()?.late()?;
@@ -285,26 +203,8 @@ impl Call {
         self.state.write()?.refusal()
     }
 
-    fn recovery(&self) -> &Recovery {
+    pub(super) fn recovery(&self) -> &Recovery {
         self.state.recovery()
-    }
-
-    fn end(&mut self, number: u32, ended: Ended<()>) {
-        match self.late.iter().position(|(late, _)| *late == number) {
-            Some(index) => self.late.swap_remove(index).1.handle_end(ended),
-            None => drop(self.state.handle_end(self.clock.now(), number, ended)),
-        }
-    }
-
-    fn tell_limits(&mut self, number: u32, headers: &HeaderMap) {
-        if let Some(limits) = dialect::rate_limits(headers, SystemTime::now()) {
-            self.state.handle_signal(self.clock.now(), number, recovery::Signal::Limits(limits));
-        }
-    }
-
-    fn has_lost(&self, number: u32) -> bool {
-        let is_cancelled = self.report().attempts.iter().any(|attempt| attempt.number == number && attempt.cancelled);
-        is_cancelled && !self.left.contains(&number)
     }
 }
 
