@@ -13,7 +13,6 @@ mod plan;
 mod policy;
 mod wake;
 
-use convert::invalid;
 use pyo3::prelude::*;
 
 #[pymodule]
@@ -29,7 +28,7 @@ mod _native {
             usual_action,
         },
         holder::{Holder, judge_answer},
-        ledger::{Late, Store, Write},
+        ledger::{Store, Write},
         logging::{flush_log, printable},
         machine::Machine,
         plan::{Gate, Plan, after_fork, isolate_gates, model_gate_name},

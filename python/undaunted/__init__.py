@@ -9,7 +9,10 @@ from undaunted._driver.hooks import GIVE_UP, RETRY
 from undaunted._driver.write import Happened, current_key
 from undaunted._errors import (
     AlreadyDone,
+    AlreadySettled,
+    CannotSettle,
     KeyConflict,
+    NoSuchWrite,
     NotApplied,
     OutcomeUnknown,
     ToolCallError,
@@ -19,27 +22,35 @@ from undaunted._errors import (
 from undaunted._executor import ResilientToolExecutor, ToolCallResult
 from undaunted._failure import Failure
 from undaunted._operation import last_report
-from undaunted._options import ErrorMessage
+from undaunted._options import DEFAULT, ErrorMessage
+from undaunted._pending import PendingWrite, pending, reopen, resolve
 from undaunted._policy import Policy
-from undaunted._report import AttemptReport, Prices, Report, Retry, Usage
+from undaunted._reconcile import Reconciliation, reconcile
+from undaunted._report import AttemptReport, Prices, Report, Retry, Usage, WriteIdentity
 from undaunted._resilient import resilient
-from undaunted._testing import set_testing
+from undaunted._testing import isolated, set_testing
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "DEFAULT",
     "GIVE_UP",
     "RETRY",
     "AlreadyDone",
+    "AlreadySettled",
     "AttemptReport",
+    "CannotSettle",
     "ErrorMessage",
     "Failure",
     "Happened",
     "KeyConflict",
+    "NoSuchWrite",
     "NotApplied",
     "OutcomeUnknown",
+    "PendingWrite",
     "Policy",
     "Prices",
+    "Reconciliation",
     "Report",
     "ResilientToolExecutor",
     "Retry",
@@ -47,12 +58,18 @@ __all__ = [
     "ToolCallResult",
     "Unavailable",
     "Usage",
+    "WriteIdentity",
     "WriteRefused",
     "classify",
     "current_key",
+    "isolated",
     "last_report",
+    "pending",
+    "reconcile",
+    "reopen",
     "report_of",
     "resilient",
+    "resolve",
     "set_testing",
 ]
 

@@ -28,7 +28,13 @@ class Unavailable(Exception):
 
 
 class WriteRefused(Exception):
-    """The ledger did not let a write be sent, or sent again. The message says what to do."""
+    """The ledger did not let a write be sent, or sent again. The message tells an operator what to do.
+
+    `write_id` and `key` name the write, if the ledger has a record of it.
+    """
+
+    write_id: str | None = None
+    key: str | None = None
 
 
 class KeyConflict(WriteRefused):
@@ -39,8 +45,24 @@ class OutcomeUnknown(WriteRefused):
     """The write may or may not have taken effect. Its `__cause__` is the error that it met, if any."""
 
 
+class RewordedInDoubt(KeyConflict, OutcomeUnknown):
+    """The key belongs to a write with other arguments, which may or may not have taken effect."""
+
+
 class AlreadyDone(WriteRefused):
     """The write has already run, and its result or its error cannot be given again."""
+
+
+class CannotSettle(Exception):
+    """`resolve` or `reopen` changed nothing. The message says why."""
+
+
+class AlreadySettled(CannotSettle):
+    """The write is no longer in doubt. The message says how it was settled, by whom and when."""
+
+
+class NoSuchWrite(CannotSettle, LookupError):
+    """The store knows no write with this id."""
 
 
 def describe(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""A write's `key` and `scope`, worked out from a call's arguments."""
+"""A write's `key`, `scope` and `labels`, worked out from a call's arguments."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from string import Formatter
 from typing import Any, Literal, TypeAlias
 
+from undaunted._signatures import ArgumentFunction
 from undaunted._spelling import nearest, quoted, suggestion
 
 Naming: TypeAlias = str | Callable[..., object]
@@ -19,6 +20,31 @@ _WORD = re.compile(r"[^\W\d]+")
 _WORDS = re.compile(rf"{_WORD.pattern}([.-]{_WORD.pattern})*")
 
 
+class OfArguments:
+    """A user's function that gets a call's arguments as they came, unless it has room for only one of several."""
+
+    def __init__(self, option: str, function: Callable[..., Any], signature: inspect.Signature) -> None:
+        self._function = function
+        kinds = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        needed = [
+            each for each in signature.parameters.values() if each.default is each.empty and each.kind not in kinds
+        ]
+        self._lone = ArgumentFunction(option, function).lone_parameter if len(needed) > 1 else None
+
+    def __call__(self, arguments: Mapping[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._lone is None:
+            return self._function(*args, **kwargs)
+        return self._function(arguments[self._lone] if self._lone in arguments else dict(arguments))
+
+
+def as_name(option: str, value: object) -> str | None:
+    """What a `key` or `scope` function returned, as text."""
+    if inspect.iscoroutine(value):
+        value.close()
+        raise TypeError(f"`{option}` must not be async")
+    return None if value is None else str(value)
+
+
 class Namer:
     """Reads one of the two options. Text that seems meant for a parameter, and names none, is refused or warned of."""
 
@@ -27,6 +53,7 @@ class Namer:
             raise TypeError(f"`{option}` must be text or a function of the arguments, not {naming!r}")
         self._option = option
         self._naming = naming
+        self._function = OfArguments(option, naming, signature) if callable(naming) else None
         parameters = signature.parameters.values()
         names = [each.name for each in parameters if each.kind is not each.VAR_KEYWORD]
         single = {each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
@@ -43,8 +70,8 @@ class Namer:
             self._check(list(arguments))
             name = arguments[naming] if naming in arguments else naming.format_map(arguments)
         else:
-            name = naming and naming(*args, **kwargs)
-        return None if name is None else str(name)
+            name = self._function and self._function(arguments, args, kwargs)
+        return as_name(self._option, name)
 
     def _needs(self, text: str, parameters: set[str]) -> list[str]:
         """The arguments that `text` is made from."""

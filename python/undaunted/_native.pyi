@@ -54,21 +54,14 @@ class Plan:
 @final
 class Store:
     def __new__(cls, location: str | None) -> Store: ...
+    def pending(self) -> str: ...
+    def settle(self, settlement: str) -> str: ...
     def resolve_as_happened(self, id: str, result: str | None) -> None: ...
     def flush(self) -> None: ...
 
 @final
 class Write:
-    def __new__(
-        cls,
-        store: Store,
-        operation: str,
-        arguments: str,
-        key: str | None,
-        scope: str,
-        call_id: str | None,
-        unknown_hold: float | None,
-    ) -> Write: ...
+    def __new__(cls, store: Store, description: str) -> Write: ...
 
 @final
 class Holder:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
@@ -11,9 +10,10 @@ from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 from undaunted._driver import Attempt, Call, Hooks, Plan, Write
-from undaunted._driver.write import Happened, write_key
-from undaunted._naming import Namer
+from undaunted._driver.write import Happened, running_write, write_key
+from undaunted._naming import Namer, OfArguments
 from undaunted._native import Machine
+from undaunted._options import then
 from undaunted._report import Report, read_report
 
 Function: TypeAlias = Callable[..., Any]
@@ -37,7 +37,8 @@ class Writing:
     template: Write
     key: Namer
     scope: Namer
-    verify: Function | None
+    verify: OfArguments | None
+    labels: OfArguments | None
 
 
 @dataclass(frozen=True)
@@ -92,27 +93,28 @@ class Operation:
             arguments={name: value for name, value in arguments.items() if name not in ("self", "cls")},
             key=key,
             scope=f"{writing.template.scope} {writing.scope(arguments, args, kwargs) or ''}",
-            verify=writing.verify and partial(self._verify, partial(writing.verify, *args, **kwargs)),
+            verify=partial(_verify, partial(writing.verify, arguments, args, kwargs)) if writing.verify else None,
+            labels=writing.labels(arguments, args, kwargs) if writing.labels else writing.template.labels,
         )
 
-    def _verify(self, verify: Callable[[], Any]) -> Any:
-        verdict = verify()
-        if self.is_async and inspect.isawaitable(verdict):
-            verdict = asyncio.wait_for(verdict, self.plan.policy.timeout)
-        return _then(verdict, lambda found: Happened() if found is True else found)
+
+def _verify(verify: Callable[[], Any]) -> Any:
+    return then(verify(), lambda found: Happened() if found is True else found)
 
 
 def _with_key(send: Callable[[Attempt], Any], attempt: Attempt) -> Any:
-    token = write_key.set(attempt.key)
+    key, write = write_key.set(attempt.key), running_write.set(attempt)
     try:
         return send(attempt)
     finally:
-        write_key.reset(token)
+        write_key.reset(key)
+        running_write.reset(write)
 
 
 async def _async_with_key(send: Callable[[Attempt], Awaitable[Any]], attempt: Attempt) -> Any:
     # An async write has a task, and so a context, of its own.
     write_key.set(attempt.key)
+    running_write.set(attempt)
     return await send(attempt)
 
 
@@ -131,7 +133,7 @@ def _repair(repair: Repair, bound: inspect.BoundArguments, error: Exception) -> 
                 raise TypeError(f"`repair` changed `{name}`, which is not a parameter")
         return bool(changes)
 
-    return _then(repair(error, _by_name(bound)), apply)
+    return then(repair(error, _by_name(bound)), apply)
 
 
 def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
@@ -142,12 +144,3 @@ def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
         is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
         arguments.update(value if is_rest else {name: value})
     return arguments
-
-
-def _then(answer: Any, use: Callable[[Any], Any]) -> Any:
-    """`use(answer)`, or a coroutine for it if the answer has to be awaited."""
-
-    async def later() -> Any:
-        return use(await answer)
-
-    return later() if inspect.isawaitable(answer) else use(answer)

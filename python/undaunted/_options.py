@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from enum import Enum
+from typing import Any, Final, Literal, TypeAlias, TypeVar
 
-from undaunted._driver import for_model
+from undaunted._driver.failing import for_model, write_of
+from undaunted._driver.hooks import GIVE_UP
 from undaunted._policy import Policy
 from undaunted._report import Prices
 from undaunted._spelling import quoted
@@ -18,25 +21,77 @@ RetryOn: TypeAlias = type[BaseException] | Collection[type[BaseException]] | Cal
 OnFailure: TypeAlias = Literal["raise", "error", "message", "continue"] | Callable[[Exception], Any]
 
 
+class Default(Enum):
+    DEFAULT = "default"
+
+
+DEFAULT: Final = Default.DEFAULT
+"""From an `on_failure` handler: do as if there were no handler. As an agent's `scope`: the conversation."""
+
+
 class ErrorMessage(str):
-    """What a failed call returns with `on_failure="message"`: text for a model, flagged as an error."""
+    """What a failed call returns with `on_failure="message"`: text for a model, flagged as an error.
+
+    `write_id` and `key` name the write that it is about, if any.
+    """
 
     is_error = True
+    write_id: str | None = None
+    key: str | None = None
 
 
 def tell_model(error: Exception) -> ErrorMessage:
-    return ErrorMessage(for_model(error))
+    message = ErrorMessage(for_model(error))
+    if write := write_of(error):
+        message.write_id, message.key = write.id, write.key
+    return message
 
 
-def failure_handler(on_failure: OnFailure | None) -> Callable[[Exception], Any] | None:
+def names_in(message: object) -> dict[str, str | None]:
+    """The id and key of the write that an `ErrorMessage` is about, as fields for a framework's own message."""
+    is_named = isinstance(message, ErrorMessage) and message.write_id is not None
+    return {name: getattr(message, name) for name in ("write_id", "key")} if is_named else {}
+
+
+def failure_handler(
+    on_failure: OnFailure | None, default: Callable[[Exception], Any] | None = None
+) -> Callable[[Exception], Any] | None:
     """Reads `on_failure`. With no handler, the error is raised."""
-    if on_failure in (None, "raise", "error"):
+    if on_failure is None:
+        return default
+    if on_failure in ("raise", "error"):
         return None
     if on_failure in ("message", "continue"):
         return tell_model
     if not callable(on_failure):
         raise ValueError(f"`on_failure` must be 'error', 'continue' or a function, not {on_failure!r}")
-    return on_failure
+
+    def handle(error: Exception) -> Any:
+        def unless_default(answer: Any) -> Any:
+            return answer if answer is not DEFAULT else default(error) if default else GIVE_UP
+
+        return then(on_failure(error), unless_default)
+
+    return handle
+
+
+def then(answer: Any, use: Callable[[Any], Any]) -> Any:
+    """`use(answer)`, or a coroutine for it if a hook's answer has to be awaited."""
+
+    async def later() -> Any:
+        return use(await answer)
+
+    if not inspect.isawaitable(answer):
+        return use(answer)
+    coroutine: Any = later()
+    # A sync call that refuses the coroutine names it.
+    coroutine.__qualname__ = getattr(answer, "__qualname__", coroutine.__qualname__)
+    return coroutine
+
+
+def check_labels(labels: object) -> None:
+    if not (labels is None or callable(labels) or isinstance(labels, Mapping)):
+        raise TypeError(f"`labels` must be a dict of names and values, or a function that gives one, not {labels!r}")
 
 
 def predicate(retry_on: Any) -> Callable[[Exception], bool]:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from undaunted import _wrappers
 from undaunted._driver import Hooks, Plan, Target, Write
+from undaunted._driver.failing import report_of
 from undaunted._failure import Failure
-from undaunted._naming import Namer, Naming
+from undaunted._naming import Namer, Naming, OfArguments
 from undaunted._native import Gate
 from undaunted._operation import Function, Operation, Repair, Writing
 from undaunted._options import (
     OnFailure,
     RetryOn,
     check_functions,
+    check_labels,
     check_policies,
     check_store,
     failure_handler,
@@ -58,12 +61,26 @@ class Options(Settings, total=False):
     verify: Function | None
     store: Location | None
     unknown_hold: Duration | None
+    keep_for: Duration | None
+    labels: Mapping[str, object] | Callable[..., Mapping[str, object]] | None
     encode: Callable[[Any], str] | None
     decode: Callable[[str], Any] | None
 
 
+_WRITE_NAME = "_undaunted_write"
 _FUNCTIONS = ("classify", "repair", "on_retry", "on_report", "usage", "verify", "encode", "decode")
-_ONLY_FOR_WRITES = ("single_request", "deduplicated", "key", "scope", "verify", "unknown_hold", "encode", "decode")
+_ONLY_FOR_WRITES = (
+    "single_request",
+    "deduplicated",
+    "key",
+    "scope",
+    "verify",
+    "unknown_hold",
+    "keep_for",
+    "labels",
+    "encode",
+    "decode",
+)
 
 
 @overload
@@ -83,10 +100,10 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
     - `repair(error, arguments)`: after an invalid or overlong request, returns the arguments to change.
     - `on_retry(retry)`, `on_report(report)`: are told of each retry, and of the call's end.
     - `on_failure`: "raise"; "message", to return an `ErrorMessage`; or a function of the exception that
-      returns `RETRY`, `GIVE_UP` or a value to use.
+      returns `RETRY`, `GIVE_UP`, `DEFAULT` or a value to use.
     - `usage(result)`: returns a `Usage` for the report, from which `prices` work out its cost.
     - `write`: it has side effects, so it is recorded in `store` and never repeated blindly. `key`, `scope`,
-      `verify`, `single_request`, `deduplicated`, `unknown_hold`, `encode` and `decode` say more about it.
+      `verify`, `single_request`, `deduplicated`, `unknown_hold`, `keep_for`, `labels`, `encode` and `decode` say more.
 
     A sync function has a timeout only if one is set, and then runs on a thread that may be left behind.
     """
@@ -97,6 +114,7 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
         raise TypeError(f"`gate` must be a name or False, not {options['gate']!r}")
     fallbacks = [_named(fallback) for fallback in listed("fallbacks", options.get("fallbacks"), "functions")]
     prices = _prices(options)
+    hooks = _sparing_writes(hooks, [function for _, function in fallbacks])
 
     def decorate(function: Function) -> Any:
         if isinstance(function, staticmethod | classmethod):
@@ -115,16 +133,21 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
             warn_if_unpriced(prices, [label for label, _ in targets])
         plan = Plan(
             name,
-            policy if form.is_async else _without_preset_timeouts(policy),
+            policy,
             [_target(options, label, is_primary=index == 0) for index, (label, _) in enumerate(targets)],
             effect="single_request" if options.get("single_request") else "write" if is_write else "safe",
             deduplicated=options.get("deduplicated", False),
             streaming=form.is_stream,
+            blocking=not form.is_async,
             store=options.get("store"),
         )
+        plan.warn_of_ignored_settings()
         writing = _writing(options, name, function) if is_write else None
         functions = [function for _, function in targets]
-        return _wrappers.wrap(Operation(functions, plan, hooks, options.get("repair"), writing, form.is_async), form)
+        wrapper = _wrappers.wrap(Operation(functions, plan, hooks, options.get("repair"), writing, form.is_async), form)
+        if is_write:
+            setattr(wrapper, _WRITE_NAME, name)
+        return wrapper
 
     return decorate if function is None else decorate(function)
 
@@ -134,11 +157,6 @@ def _policy(options: Mapping[str, Any]) -> Policy:
     check_policies(policy=options.get("policy"))
     base: Policy = options.get("policy") or Policy()
     return base.replace(**{name: value for name, value in options.items() if name in Settings.__annotations__})
-
-
-def _without_preset_timeouts(policy: Policy) -> Policy:
-    unasked: Any = dict.fromkeys({"timeout", "first_token_timeout", "idle_timeout"} - policy.settings.keys())
-    return policy.replace(**unasked)
 
 
 def _hooks(options: Mapping[str, Any]) -> Hooks:
@@ -151,6 +169,24 @@ def _hooks(options: Mapping[str, Any]) -> Hooks:
         on_retry=options.get("on_retry"),
         on_report=options.get("on_report"),
         on_failure=failure_handler(options.get("on_failure")),
+    )
+
+
+def _sparing_writes(hooks: Hooks, fallbacks: Iterable[Function]) -> Hooks:
+    """A fallback may be a write of its own. It has had its own retries, and no rule of this call's may repeat it."""
+    writes = {getattr(_innermost(fallback), _WRITE_NAME, None) for fallback in fallbacks} - {None}
+    if not writes:
+        return hooks
+
+    def is_from_write(error: Exception) -> bool:
+        report = report_of(error)
+        return report is not None and report.operation in writes
+
+    classify, retry_on = hooks.classify, hooks.retry_on
+    return replace(
+        hooks,
+        classify=classify and (lambda error: None if is_from_write(error) else classify(error)),
+        retry_on=retry_on and (lambda error: not is_from_write(error) and retry_on(error)),
     )
 
 
@@ -174,10 +210,11 @@ def _is_write(options: Mapping[str, Any]) -> bool:
     return bool(write or implied)
 
 
-def _writing(options: Options, name: str, function: Function) -> Writing:
+def _writing(options: Mapping[str, Any], name: str, function: Function) -> Writing:
     signature = inspect.signature(function)
     key, scope = Namer("key", options.get("key"), signature), Namer("scope", options.get("scope"), signature)
-    hold = options.get("unknown_hold")
+    hold, keep_for, verify, labels = (options.get(name) for name in ("unknown_hold", "keep_for", "verify", "labels"))
+    check_labels(labels)
     template = Write(
         name,
         None,
@@ -186,8 +223,11 @@ def _writing(options: Options, name: str, function: Function) -> Writing:
         encode=options.get("encode"),
         decode=options.get("decode"),
         unknown_hold=None if hold is None else seconds("unknown_hold", hold),
+        keep_for=None if keep_for is None else seconds("keep_for", keep_for),
+        labels=labels if isinstance(labels, Mapping) else {},
     )
-    return Writing(template, key, scope, options.get("verify"))
+    check = verify and OfArguments("verify", verify, signature)
+    return Writing(template, key, scope, check, OfArguments("labels", labels, signature) if callable(labels) else None)
 
 
 def _home(function: Function) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from undaunted import GIVE_UP, Policy, Report, Retry, WriteRefused, report_of
+from undaunted import GIVE_UP, Failure, Policy, Report, Retry, WriteRefused, report_of
+from undaunted._agent.hidden import hidden_in, mcp_failure
 from undaunted._driver import Hooks, Rejected
 from undaunted._options import (
     OnFailure,
@@ -50,7 +51,7 @@ def hooks(
 ) -> Hooks:
     """Unless `on_failure` says otherwise, a tool's failure is told to the model, and anything else is raised."""
     check_functions(on_retry=on_retry, on_report=on_report)
-    handler = _tell_unless_a_bug if on_failure is None and for_tools else failure_handler(on_failure)
+    handler = failure_handler(on_failure, _tell_unless_a_bug if for_tools else None)
 
     def unless_answered(error: Exception) -> Any:
         # Giving up on a response that the model did send hands that response over.
@@ -59,7 +60,12 @@ def hooks(
     rule = None if retry_on is None else predicate(retry_on)
     if rule and for_tools:
         rule = partial(_if_raised, rule)
-    return Hooks(retry_on=rule, on_retry=on_retry, on_report=on_report, on_failure=unless_answered)
+    adapt = _knowing_mcp if for_tools else None
+    return Hooks(adapt=adapt, retry_on=rule, on_retry=on_retry, on_report=on_report, on_failure=unless_answered)
+
+
+def _knowing_mcp(error: Exception, failure: Failure) -> Failure:
+    return (failure.kind == "other" and mcp_failure(error)) or failure
 
 
 def _if_raised(rule: Callable[[Exception], bool], error: Exception) -> bool:
@@ -69,6 +75,9 @@ def _if_raised(rule: Callable[[Exception], bool], error: Exception) -> bool:
 
 def _tell_unless_a_bug(error: Exception) -> Any:
     report = report_of(error)
+    if report and (result := hidden_in(error)) is not None:
+        # The framework's own message is the one that the user chose, but it may invite a repeat.
+        return tell_model(error) if report.outcome == "unknown" else result
     is_bug = report and report.failures and report.failures[-1].kind == "other"
     # A `@resilient` write inside the tool is refused for a reason that the model needs to hear.
     return GIVE_UP if is_bug and not isinstance(error, WriteRefused) else tell_model(error)

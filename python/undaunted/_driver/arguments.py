@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -15,8 +16,20 @@ _DEEPEST = 50
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-def canonical(arguments: Any) -> str:
-    return json.dumps(_plain(arguments, ()))
+def canonical(arguments: Any) -> tuple[Any, list[str]]:
+    """The arguments as JSON values, and the names of those that this has changed."""
+    plain = _plain(arguments, ())
+    changed = (
+        [name for name in plain if not _is_same(plain[name], arguments.get(name))] if type(arguments) is dict else []
+    )
+    return plain, changed
+
+
+def _is_same(plain: Any, original: Any) -> bool:
+    # An array's `==` gives no yes or no.
+    with suppress(Exception):
+        return type(plain) is type(original) and bool(plain == original)
+    return False
 
 
 def _plain(value: Any, within: tuple[int, ...]) -> Any:

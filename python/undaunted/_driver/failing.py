@@ -10,11 +10,20 @@ from urllib.parse import urlsplit
 from undaunted import _native
 from undaunted._classify.lineage import antecedents, attribute, causes
 from undaunted._driver.write import stored_error, without_names
-from undaunted._errors import AlreadyDone, KeyConflict, OutcomeUnknown, Unavailable, WriteRefused, describe
-from undaunted._report import Report
+from undaunted._errors import (
+    AlreadyDone,
+    KeyConflict,
+    OutcomeUnknown,
+    RewordedInDoubt,
+    Unavailable,
+    WriteRefused,
+    describe,
+)
+from undaunted._report import Report, WriteIdentity
 
 _ACCOUNT = "_undaunted"
 _LONGEST_QUOTE = 500
+_REFUSALS: dict[str, type[WriteRefused]] = {"conflict": KeyConflict, "reworded": RewordedInDoubt}
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,8 @@ class _Account:
     for_model: str
     note: str | None
     in_doubt: bool
+    write: WriteIdentity | None
+    command: str | None
 
 
 def report_of(error: BaseException) -> Report | None:
@@ -35,6 +46,18 @@ def for_model(error: BaseException) -> str:
     """A short message about a failed call, honest about what a model should do next."""
     account: _Account | None = vars(error).get(_ACCOUNT)
     return account.for_model if account else f"Error: {describe(error)}"
+
+
+def write_of(error: BaseException) -> WriteIdentity | None:
+    """The write that a failed call made, or the one inside it that is in doubt."""
+    account: _Account | None = vars(error).get(_ACCOUNT)
+    return account.write if account else None
+
+
+def resolve_command(error: BaseException) -> str | None:
+    """For an operator, the shell command that settles that write, lacking only its last flag."""
+    account: _Account | None = vars(error).get(_ACCOUNT)
+    return account.command if account else None
 
 
 def in_doubt(error: BaseException) -> bool:
@@ -53,19 +76,19 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
     original = None if leading is None else errors.get(leading)
     message = without_names(machine.for_model(None if original is None else describe(original)))
     lines = [report.summary, *_others(report, errors, original)]
+    command = None
 
     if replay := machine.replay():
         stored = stored_error(replay[0]) if replay[0] and replay[1] else None
         error = AlreadyDone(message.removeprefix("Error: ")) if stored is None else stored
     elif refusal := machine.refusal():
-        reason, text = json.loads(refusal[0])["reason"], refusal[1]
+        fields, text = json.loads(refusal[0]), refusal[1]
+        command = fields.get("command")
         if original is not None and report.outcome == "unknown" and report.failures[-1].kind == "other":
             # Callers catch their own exceptions by type.
             error, lines = original, [text]
         else:
-            kind = (
-                OutcomeUnknown if report.outcome == "unknown" else KeyConflict if reason == "conflict" else WriteRefused
-            )
+            kind = _REFUSALS.get(fields["reason"]) or (OutcomeUnknown if report.outcome == "unknown" else WriteRefused)
             error = kind(text if original is None else f"{text}. The attempt ended with {describe(original)}")
             error.__cause__ = original
     else:
@@ -78,7 +101,9 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
     else:
         is_news = report.attempt_count > 1 or is_unknown or _has_advice(report)
         note = "\n".join(lines) if error is original and is_news else None
-        _attach(error, _Account(report, message, note, in_doubt=is_unknown))
+        _attach(error, _Account(report, message, note, is_unknown, report.write, command))
+    if isinstance(error, WriteRefused) and (write := write_of(error)):
+        error.write_id, error.key = write.id, write.key
     return error
 
 

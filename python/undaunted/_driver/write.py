@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import json
-import logging
 import re
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from undaunted import _native
 from undaunted._driver.arguments import canonical
+from undaunted._driver.attempt import Attempt
 from undaunted._errors import describe
+from undaunted._log import logger
 from undaunted._stores import Location, open_store
-
-logger = logging.getLogger("undaunted")
 
 # What JSON cannot hold is kept here, for repeats in this process. Pickle would let whoever can write
 # to the store run code in every reader.
@@ -29,6 +28,8 @@ _ERROR_NAME = re.compile(rf"\[{_NOT_JSON}(\w+)\] ")
 _LONGEST_JSON = 1 << 20
 
 write_key: ContextVar[str | None] = ContextVar("undaunted_key", default=None)
+running_write: ContextVar[Attempt | None] = ContextVar("undaunted_running_write", default=None)
+"""The attempt of the innermost write that the running code is inside."""
 
 
 def current_key() -> str | None:
@@ -58,10 +59,28 @@ class Write:
     encode: Callable[[Any], str] | None = None
     decode: Callable[[str], Any] | None = None
     unknown_hold: float | None = None
+    keep_for: float | None = None
+    made_at: float | None = None
+    """When its caller decided on it, as `time.time()` gives it, if it may have waited since."""
+
+    labels: Mapping[str, object] = field(default_factory=dict)
 
     def claim(self) -> _native.Write:
-        store, arguments = open_store(self.store), canonical(self.arguments)
-        return _native.Write(store, self.operation, arguments, self.key, self.scope, self.call_id, self.unknown_hold)
+        (arguments, inexact), outer = canonical(self.arguments), running_write.get()
+        description = {
+            "operation": self.operation,
+            "arguments": arguments,
+            "inexact": inexact,
+            "key": self.key,
+            "scope": self.scope,
+            "call_id": self.call_id,
+            "unknown_hold": self.unknown_hold,
+            "keep_for": self.keep_for,
+            "made_at": self.made_at,
+            "labels": {_text(name): _text(value) for name, value in self.labels.items() if value is not None},
+            "within": outer and outer.write_id,
+        }
+        return _native.Write(open_store(self.store), json.dumps(description))
 
     def result_text(self, result: Any) -> str:
         """Never raises: the write has happened, and must be recorded whatever it returned."""
@@ -77,13 +96,15 @@ class Write:
         """Raises `LookupError` if the result was kept only in a memory that no longer has it."""
         if text.startswith(_NOT_JSON):
             return _remembered[text.removeprefix(_NOT_JSON)]
-        if self.decode:
-            return self.decode(text)
-        try:
-            return json.loads(text)
-        except ValueError:
-            # A person gave it to `undaunted resolve`.
-            return text
+        return self.decode(text) if self.decode else plain_result(text)
+
+
+def plain_result(text: str) -> Any:
+    """A result that is stored as JSON, or as the text that a person gave to `undaunted resolve`."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def error_text(error: Exception) -> str:
@@ -101,6 +122,10 @@ def stored_error(text: str) -> Exception | None:
     name = _ERROR_NAME.match(text)
     error = name and _remembered.get(name[1])
     return error if isinstance(error, Exception) else None
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 def _exact_json(value: Any) -> str | None:

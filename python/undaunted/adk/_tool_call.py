@@ -7,32 +7,35 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from google.adk.events import Event, RequestInput
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
-from pydantic_core import to_json
+from google.adk.workflow._errors import NodeInterruptedError
 
 from undaunted import ErrorMessage, Failure
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import NOT_RUN, MissingArgument, Paused, ToolRules, delegated_scope, running
-from undaunted._driver import Attempt, Call, Hooks, Target, Write
+from undaunted._agent.tools import NOT_RUN, Paused, ToolRules, delegated_scope, running
+from undaunted._agent.writes import MissingArgument, ToolUse
+from undaunted._driver import Attempt, Call, Hooks, Target
+from undaunted._options import names_in
+from undaunted.adk import _stored
 from undaunted.adk._threads import off_the_loop
+from undaunted.adk._tool_errors import error_in, run_revealing
 
-# Marks the results that we stored, as against what a person gave to `undaunted resolve`.
-_OURS = "adk "
-# ADK's MCP tools catch a broken connection, and return it as if the tool had answered.
-_MCP_CAUGHT = "Unexpected error during MCP tool execution"
-_MCP_ERROR = "MCP tool execution failed"
 # What ADK returns in place of calling a function with bad arguments.
 _BAD_ARGUMENTS = re.compile(r"Invoking `[^`]+\(\)` failed (as the following mandatory|due to argument validation)")
 
 
 class ToolRunner:
-    """Stands in for a tool's `run_async`."""
+    """Stands in for a tool's `run_async`. With `is_fallback`, it runs within one attempt of a safe tool's call."""
 
-    def __init__(self, tools: list[BaseTool], toolset: object, rules: ToolRules, hooks: Hooks) -> None:
+    def __init__(
+        self, tools: list[BaseTool], toolset: object, rules: ToolRules, hooks: Hooks, *, is_fallback: bool = False
+    ) -> None:
         self._name = tools[0].name
         self._safe = rules.is_safe(self._name, _annotations(tools[0]))
         # Whose gate each has. A toolset makes its tools anew for each invocation, as each agent does a function's.
@@ -41,6 +44,12 @@ class ToolRunner:
         self._tools = [off_the_loop(tool) for tool in tools] if rules.policy.timeout else tools
         self._rules = rules
         self._hooks = rules.warning(hooks)
+        self._is_fallback = is_fallback
+        self._own_writes = {
+            index: ToolRunner([tool], None, rules, Hooks(adapt=hooks.adapt), is_fallback=True)
+            for index, tool in enumerate(tools)
+            if self._safe and rules.is_write_of_its_own(tool.name, _annotations(tool))
+        }
 
     async def run(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
         declined: list[Any] = []
@@ -49,84 +58,93 @@ class ToolRunner:
             if declined:
                 # A person's "no" holds for the fallbacks too.
                 return declined[0]
-            tool = self._tools[attempt.target_index]
-            # An `AgentTool` makes a session for each call. Any other tool that runs an agent chooses its own.
-            with running(attempt, _scope(tool_context) if isinstance(tool, AgentTool) else None):
-                result = await tool.run_async(args=copy.deepcopy(args), tool_context=tool_context)
-            actions = tool_context.actions
-            if tool_context.function_call_id in {
-                *actions.requested_tool_confirmations,
-                *actions.requested_auth_configs,
-            }:
-                raise Paused(result)
-            _raise_if_caught(tool, result)
+            result = await self._attempt(attempt, copy.deepcopy(args), tool_context)
             confirmation = tool_context.tool_confirmation
             # Any other answer may tell of something that the tool did instead.
-            if confirmation and not confirmation.confirmed and _error_in(result):
+            if confirmation and not confirmation.confirmed and error_in(result):
                 declined.append(result)
             return result
 
         def not_run(result: object) -> Failure | None:
-            return NOT_RUN if declined or _BAD_ARGUMENTS.match(_error_in(result)) else None
+            return NOT_RUN if declined or _BAD_ARGUMENTS.match(error_in(result)) else None
 
         pairs = zip(self._tools, self._owners, strict=True)
         targets = [Target(tool.name, gate_of(owner, tool.name)) for tool, owner in pairs]
-        plan = self._rules.plan(self._name, targets, safe=self._safe)
+        plan = self._rules.plan(self._name, targets, safe=self._safe, is_fallback=self._is_fallback)
         try:
             if self._safe:
                 call = Call(plan, self._hooks)
             else:
-                call = Call(plan, replace(self._hooks, inspect=not_run), self._write(args, tool_context))
+                encode, decode = partial(_stored.encode, tool_context), partial(_stored.decode, tool_context)
+                write = self._rules.writes.write(_use(self._tools[0], args, tool_context), encode=encode, decode=decode)
+                call = Call(plan, replace(self._hooks, inspect=not_run), write)
             result = await call.arun(send)
         except Paused as paused:
+            if isinstance(paused.outcome, NodeInterruptedError):
+                raise paused.outcome from None
             return paused.outcome
         except MissingArgument as missing:
             return {"error": str(missing)}
-        return {"error": str(result)} if isinstance(result, ErrorMessage) else result
+        return {"error": str(result), **names_in(result)} if isinstance(result, ErrorMessage) else result
 
-    def _write(self, args: dict[str, Any], context: ToolContext) -> Write:
-        # What the tool put in the session's state is part of its result.
-        def encode(result: Any) -> str:
-            return _OURS + to_json([result, context.actions.state_delta], fallback=str, bytes_mode="base64").decode()
+    async def _attempt(self, attempt: Attempt, args: dict[str, Any], context: ToolContext) -> Any:
+        """Raises `Paused` if the tool has stopped to ask something, in any of ADK's ways."""
+        tool, own = self._tools[attempt.target_index], self._own_writes.get(attempt.target_index)
+        # An `AgentTool` makes a session for each call. Any other tool that runs an agent chooses its own.
+        with running(attempt, _conversation(context) if isinstance(tool, AgentTool) or own else None):
+            try:
+                result = await (own.run(args=args, tool_context=context) if own else run_revealing(tool, args, context))
+            except NodeInterruptedError as interrupt:
+                raise Paused(interrupt) from None
+        requests = {*context.actions.requested_tool_confirmations, *context.actions.requested_auth_configs}
+        # Only a workflow pauses at a request that is returned. An agent hands it to its model.
+        if context.function_call_id in requests or (isinstance(result, RequestInput) and not _event_of(context)):
+            raise Paused(result)
+        return result
 
-        def decode(stored: str) -> Any:
-            if not stored.startswith(_OURS):
-                return stored
-            result, state = json.loads(stored.removeprefix(_OURS))
-            context.state.update(state)
-            return result
 
-        scope, call_id = _scope(context), _call_id(context)
-        return self._rules.write(self._name, args, scope=scope, call_id=call_id, encode=encode, decode=decode)
+def _use(tool: BaseTool, args: dict[str, Any], context: ToolContext) -> ToolUse:
+    event, session, call_id = _event_of(context), context.session, context.function_call_id
+    if event is not None:
+        # The event and the function call together, since some providers number their calls anew in each message.
+        call_id = f"{event.id} {call_id}"
+    elif context.node_path:
+        # A workflow's tool node makes up a new id each time that it resumes.
+        call_id = f"{context.invocation_id} {context.node_path}"
+    return ToolUse(
+        name=tool.name,
+        arguments=args,
+        schema=partial(_schema, tool),
+        conversation=_conversation(context),
+        call_id=call_id,
+        made_at=None if event is None else event.timestamp,
+        labels={"thread": session.id, "user": session.user_id, "tool_call": context.function_call_id},
+        context={"tool_context": context, "context": context, "state": context.state},
+    )
 
 
-def _scope(context: ToolContext) -> str:
+def _conversation(context: ToolContext) -> str:
     session = context.session
     return delegated_scope.get() or json.dumps(["adk session", session.app_name, session.user_id, session.id])
 
 
-def _call_id(context: ToolContext) -> str | None:
-    """The event and the function call together, since some providers number their calls anew in each message."""
-    call_id = context.function_call_id
+def _event_of(context: ToolContext) -> Event | None:
+    """The event in which the model made this call."""
     for event in reversed(context.session.events):
-        if any(call.id == call_id for call in event.get_function_calls()):
-            return f"{event.id} {call_id}"
-    return call_id
+        if any(call.id == context.function_call_id for call in event.get_function_calls()):
+            return event
+    return None
+
+
+def _schema(tool: BaseTool) -> Mapping[str, Mapping[str, Any]]:
+    declaration = tool._get_declaration()
+    fields = declaration.model_dump(exclude_none=True) if declaration else {}
+    properties: Mapping[str, Any] = (fields.get("parameters_json_schema") or fields.get("parameters") or {}).get(
+        "properties", {}
+    )
+    return properties
 
 
 def _annotations(tool: BaseTool) -> Mapping[str, Any]:
     annotations = getattr(getattr(tool, "raw_mcp_tool", None), "annotations", None)
     return annotations.model_dump() if annotations else {}
-
-
-def _error_in(result: object) -> str:
-    error = result.get("error") if isinstance(result, dict) else None
-    return error if isinstance(error, str) else ""
-
-
-def _raise_if_caught(tool: BaseTool, result: object) -> None:
-    error = _error_in(result) if hasattr(tool, "raw_mcp_tool") else ""
-    if error.startswith(_MCP_ERROR) and "timed out" in error.lower():
-        raise TimeoutError(error)
-    if error.startswith((_MCP_CAUGHT, f"{_MCP_ERROR}: Connection closed")):
-        raise ConnectionError(error)

@@ -19,7 +19,9 @@ from typing_extensions import Unpack
 from undaunted import Policy, Report, Retry
 from undaunted._agent import options
 from undaunted._agent.mentions import Mentions
-from undaunted._agent.tools import PerTool, ToolRules, fallbacks_by_tool
+from undaunted._agent.selection import fallbacks_by_tool
+from undaunted._agent.tools import ToolRules
+from undaunted._agent.writes import Labels, PerTool, Scope, WriteRules
 from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
 from undaunted.adk._tool_call import ToolRunner
@@ -42,6 +44,9 @@ def resilient_tools(
     deduplicated: Selection = (),
     key: PerTool | None = None,
     verify: PerTool | None = None,
+    scope: Scope | None = None,
+    labels: Labels | None = None,
+    keep_for: Duration | None = None,
     store: str | os.PathLike[str] | None = None,
     unknown_hold: Duration | None = None,
     **settings: Unpack[Settings],
@@ -54,18 +59,25 @@ def resilient_tools(
         policy: Settings over the tool preset, as is any other keyword, such as `max_retries` or `timeout`.
         retry_on: Exception types, or a function, that say what to retry in place of the classifier.
         on_failure: `"error"` raises. `"continue"` tells the model. A function of the exception answers `RETRY`,
-            `GIVE_UP` or a result. By default a failure is told to the model, while a bug is raised.
+            `GIVE_UP`, `DEFAULT` or a result. By default a failure is told to the model, while a bug is raised.
         single_request: Writes that make one request, so that a refusal shows that nothing happened.
         deduplicated: Writes whose receiver drops repeats of their key.
         key: For a write's name, a function from its arguments to its key.
         verify: For a write's name, a function of its arguments that says whether it happened.
+        scope: The calls among which a key names one write: a name, or a function that gives one, such as a
+            tenant's. By default, one session.
+        labels: Names and values, or a function that gives them, by which a person can find a write.
+        keep_for: How long a write's result is kept, and its key names it. By default, 24 hours.
         store: Where writes are recorded: a file or a Redis URL. Redis also shares the gates among processes.
         unknown_hold: How long an unknown outcome holds back the model's repeats.
     """
     if isinstance(tools, BaseTool | BaseToolset) or callable(tools):
         raise TypeError("resilient_tools takes a list; for one tool, pass [tool]")
     chosen = options.tool_policy(policy, settings)
-    rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)
+    writes = WriteRules(
+        key=key, verify=verify, scope=scope, labels=labels, store=store, unknown_hold=unknown_hold, keep_for=keep_for
+    )
+    rules = ToolRules(chosen, safe, single_request, deduplicated, writes)
     hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=True)
     others = {name: list(map(_as_tool, each)) for name, each in fallbacks_by_tool("fallbacks", fallbacks).items()}
 
@@ -79,8 +91,9 @@ def resilient_tools(
     names = {tool.name for tool in given if isinstance(tool, BaseTool)}
     unlisted = {id(tool) for tool in given if isinstance(tool, BaseToolset)}
     spare = {tool.name for each in others.values() for tool in each}
-    safe_names = [name for name in rules.safe.spelt_out if name not in spare]
-    mentions = Mentions({**rules.named_writes, "fallbacks": others, "safe": safe_names})
+    declared = {**rules.named_writes, "safe": rules.safe.spelt_out}
+    unmatched = {option: [name for name in each if name not in spare] for option, each in declared.items()}
+    mentions = Mentions({**unmatched, "fallbacks": others})
     if not unlisted:
         mentions.require(names)
 

@@ -10,6 +10,8 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, ModelReques
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
+from undaunted._options import names_in
+
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
 ModelHandler = Callable[[Request], Response]
@@ -46,7 +48,10 @@ def reply_in(answer: object) -> AIMessage | None:
 
 
 def tool_error(request: ToolCallRequest, text: str) -> ToolMessage:
-    return ToolMessage(text, tool_call_id=request.tool_call["id"], name=tool_name(request), status="error")
+    """A write's id and key go in the metadata, which the model is not shown."""
+    call_id, name = request.tool_call["id"], tool_name(request)
+    metadata = names_in(text)
+    return ToolMessage(str(text), tool_call_id=call_id, name=name, status="error", response_metadata=metadata)
 
 
 def tool_name(request: ToolCallRequest) -> str:

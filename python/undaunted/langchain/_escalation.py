@@ -15,7 +15,12 @@ from langchain_core.runnables import ensure_config
 from langgraph.types import interrupt
 
 from undaunted import ErrorMessage, Policy, report_of
-from undaunted._driver import Call, Hooks, Plan, Target, Write, for_model
+from undaunted._driver import Call, Hooks, Plan, Target, Write
+from undaunted._driver.failing import resolve_command
+from undaunted._options import names_in, tell_model
+
+# As long as the ledger remembers the call, since its checkpoint hands the answer back for that long.
+_KEEP_PERMISSION = 90 * 86400
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,10 @@ class TryAgain:
 
     def _record(self, write: Write) -> Call:
         name = f"permission to repeat {write.operation}"
-        record = Write(name, {}, key=f"{write.call_id} {self.word}", scope=write.scope, store=write.store)
+        key = f"{write.call_id} {self.word}"
+        record = Write(
+            name, {}, key=key, scope=write.scope, store=write.store, keep_for=_KEEP_PERMISSION, labels=write.labels
+        )
         return Call(Plan(name, Policy.tool(timeout=None), [Target(name)], effect="write"), Hooks(), record)
 
 
@@ -66,7 +74,16 @@ def ask(error: Exception, question: dict[str, Any]) -> NoReturn:
     report = report_of(error)
     answered = len(_answers())
     answers = [f"retry {answered + 1}" if answered else "retry", "give_up", {"use": "<the result>"}]
-    value = {**question, "error": for_model(error), "report": report and report.to_dict(), "answers": answers}
+    message = tell_model(error)
+    value = {
+        **question,
+        **names_in(message),
+        "error": str(message),
+        "report": report and report.to_dict(),
+        "answers": answers,
+    }
+    if command := resolve_command(error):
+        value["command"] = command
     while True:
         # This returns while answers remain that were stale or not understood.
         interrupt(value)

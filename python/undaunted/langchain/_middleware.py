@@ -14,7 +14,10 @@ from typing_extensions import Unpack
 from undaunted import Policy, Prices, Report, Retry
 from undaunted._agent import options
 from undaunted._agent.mentions import Mentions
-from undaunted._agent.tools import MissingArgument, Names, PerTool, ToolRules, fallbacks_by_tool
+from undaunted._agent.selection import Names, fallbacks_by_tool
+from undaunted._agent.stream import HOLDS, Hold
+from undaunted._agent.tools import ToolRules
+from undaunted._agent.writes import Labels, MissingArgument, PerTool, Scope, WriteRules
 from undaunted._options import OnFailure, RetryOn, listed, price_list
 from undaunted._policy import Duration, Settings
 from undaunted._spelling import nearest, suggestion
@@ -31,10 +34,10 @@ from undaunted.langchain._base import (
     tool_name,
 )
 from undaunted.langchain._compaction import Compactor, drop_oldest
+from undaunted.langchain._made_at import stamp, unstamped
 from undaunted.langchain._model_call import ModelCall, ModelRules
 from undaunted.langchain._models import resolve
 from undaunted.langchain._tool_call import ToolCall
-from undaunted.langchain._watch import HOLDS, Hold
 
 Tools = Iterable[BaseTool | str]
 
@@ -54,8 +57,8 @@ class ResilienceMiddleware(Middleware):
         model_policy: Settings for models alone. They win over the shared ones, as do those in `tool_policy`.
         retry_on: Exception types, or a function, that say what to retry in place of the classifier.
         on_failure: `"error"` raises. `"continue"` tells the model. A function of the exception answers `RETRY`,
-            `GIVE_UP` or a value. By default a tool's failure is told to the model, while a bug or a model's
-            failure is raised.
+            `GIVE_UP`, `DEFAULT` or a value. By default a tool's failure is told to the model, while a bug or a
+            model's failure is raised.
         escalate: Ask a person, by LangGraph interrupt, before giving up.
         compact: Shorten a history that is too long for the model: `True`, or a function of the messages.
         hold: How much of a stream to hold back, so that it can be retried unseen.
@@ -63,6 +66,10 @@ class ResilienceMiddleware(Middleware):
         deduplicated: Writes whose receiver drops repeats of their key.
         key: For a write's name, a function from its arguments to its key.
         verify: For a write's name, a function of its arguments that says whether it happened.
+        scope: The calls among which a key names one write: a name, or a function that gives one, such as a
+            tenant's. By default, one thread.
+        labels: Names and values, or a function that gives them, by which a person can find a write.
+        keep_for: How long a write's result is kept, and its key names it. By default, 24 hours.
         store: Where writes are recorded: a file or a Redis URL. Redis also shares the gates among processes.
         unknown_hold: How long an unknown outcome holds back the model's repeats.
         prices: For a model's name, the prices from which reports work out a cost.
@@ -90,6 +97,9 @@ class ResilienceMiddleware(Middleware):
         deduplicated: Tools = (),
         key: PerTool | None = None,
         verify: PerTool | None = None,
+        scope: Scope | None = None,
+        labels: Labels | None = None,
+        keep_for: Duration | None = None,
         store: str | os.PathLike[str] | None = None,
         unknown_hold: Duration | None = None,
         prices: Mapping[str, Prices] | None = None,
@@ -119,43 +129,57 @@ class ResilienceMiddleware(Middleware):
             store=store,
         )
         chosen = options.tool_policy(policy, settings, tool_policy)
-        self._tool_rules = ToolRules(chosen, safe, single_request, deduplicated, key, verify, store, unknown_hold)
+        writes = WriteRules(
+            key=key,
+            verify=verify,
+            scope=scope,
+            labels=labels,
+            store=store,
+            unknown_hold=unknown_hold,
+            keep_for=keep_for,
+        )
+        self._tool_rules = ToolRules(chosen, safe, single_request, deduplicated, writes)
+        self._spare_tools = {tool.name for others in self._tool_fallbacks.values() for tool in others}
         named = {**self._tool_rules.named_writes, "tool_fallbacks": self._tool_fallbacks}
         self._refuse_uncovered(named)
         self._mentions = Mentions({**named, "tools": self._covered.spelt_out, "safe": self._tool_rules.safe.spelt_out})
 
     def wrap_model_call(self, request: Request, handler: ModelHandler) -> Response:
-        call = self._model_call(request)
-        return call.run(handler) if call else handler(request)
+        call = self._model_call(request := unstamped(request))
+        return stamp(call.run(handler) if call else handler(request), self._may_write)
 
     async def awrap_model_call(self, request: Request, handler: AsyncModelHandler) -> Response:
-        call = self._model_call(request)
-        return await (call.arun(handler) if call else handler(request))
+        call = self._model_call(request := unstamped(request))
+        return stamp(await (call.arun(handler) if call else handler(request)), self._may_write)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
         try:
             call = self._tool_call(request)
+            return call.run(handler) if call else handler(request)
         except MissingArgument as missing:
             return tool_error(request, str(missing))
-        return call.run(handler) if call else handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncToolHandler) -> ToolResult:
         try:
             call = self._tool_call(request)
+            return await (call.arun(handler) if call else handler(request))
         except MissingArgument as missing:
             return tool_error(request, str(missing))
-        return await (call.arun(handler) if call else handler(request))
+
+    def _may_write(self, name: str) -> bool:
+        return name in self._covered and (name not in self._tool_rules.safe or name in self._tool_fallbacks)
 
     def _refuse_uncovered(self, named: Mapping[str, Iterable[str]]) -> None:
         for option, names in named.items():
             for name in names:
-                if name not in self._covered:
+                if name not in self._covered and (option == "tool_fallbacks" or name not in self._spare_tools):
                     meant = nearest(name, self._covered.spelt_out)
                     raise ValueError(f"`{option}` names `{name}`, which `tools` does not cover{suggestion(meant)}")
 
     def _model_call(self, request: Request) -> ModelCall | None:
         # A middleware is never told its agent's tools, and first sees them here.
-        self._mentions.review([tool.name for tool in request.tools if isinstance(tool, BaseTool)])
+        if names := {tool.name for tool in request.tools if isinstance(tool, BaseTool)}:
+            self._mentions.review(names | self._spare_tools)
         if not self._covers_models or ModelCall.is_under_way(request.runtime):
             return None
         return ModelCall(request, self._model_rules, self._model_hooks, escalate=self._escalate)
