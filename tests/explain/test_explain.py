@@ -17,9 +17,10 @@ why       status 429
 
 
 @pytest.fixture
-def explain(undaunted):
+def explain(undaunted, tmp_path):
     def run(*args, stdin=""):
-        return subprocess.run([undaunted, "explain", *args], input=stdin, capture_output=True, encoding="utf-8")
+        command = [undaunted, "explain", *args]
+        return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", cwd=tmp_path)
 
     return run
 
@@ -92,3 +93,33 @@ def test_the_scorer_fails_under_98_percent(undaunted, tmp_path, mislabelled, exi
     result = subprocess.run([sys.executable, SCORER, file, "--binary", undaunted], capture_output=True, text=True)
     assert f"{100 - mislabelled} of 100 right" in result.stdout
     assert result.returncode == exit_code
+
+
+UNFAMILIAR = 'HTTP/2 400\n\n{"error": {"code": 7001, "message": "The flux is off today."}}'
+
+
+def test_it_says_when_no_rule_matched(explain):
+    assert "action    switch" in explain(stdin=UNFAMILIAR).stdout
+    assert "no rule matched" in explain(stdin=UNFAMILIAR).stdout
+    assert json.loads(explain("--jsonl", stdin='{"status": 400, "body": "The flux is off."}').stdout)["guessed"]
+
+
+@pytest.mark.parametrize(("name", "flags"), [("undaunted.toml", []), ("other.toml", ["--config", "other.toml"])])
+def test_it_applies_the_rules_of_the_configuration(explain, tmp_path, name, flags):
+    (tmp_path / name).write_text('[[rules]]\ncode = 7001\nkind = "overloaded"\n')
+    said = explain(*flags, stdin=UNFAMILIAR).stdout
+    assert said.startswith("kind      overloaded\naction    retry")
+    assert "your rule 1" in said and "no rule matched" not in said
+
+
+def test_a_bad_rule_is_refused_with_the_cause(explain, tmp_path):
+    (tmp_path / "undaunted.toml").write_text('[[rules]]\nkind = "overloaded"\n')
+    result = explain(stdin=UNFAMILIAR)
+    assert result.returncode != 0
+    assert "rule 1 matches nothing" in result.stderr
+
+
+def test_a_page_under_a_200_is_a_failure_only_as_the_response_to_a_generation(explain):
+    page = "HTTP/2 200\n\n<html>Sign in</html>"
+    assert explain(stdin=page).stdout.startswith("kind      ok\n")
+    assert explain("--generation", stdin=page).stdout.startswith("kind      server_error\n")

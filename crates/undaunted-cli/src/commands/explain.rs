@@ -9,9 +9,11 @@ use std::time::{Duration, SystemTime};
 
 use miette::WrapErr;
 use serde_json::json;
+use undaunted::dialect::{self, Generation, Rules};
 use undaunted::failure::Circumstance;
-use undaunted::{Action, Delivery, Failure, dialect};
+use undaunted::{Action, Delivery, Failure};
 
+use crate::config::ConfigArgs;
 use saved::Saved;
 
 #[derive(Debug, clap::Args)]
@@ -21,10 +23,18 @@ pub(crate) struct Args {
     /// Read a {"status","headers","body"} object a line, and print {"kind","action","wait_ms"} for each
     #[arg(long)]
     jsonl: bool,
+    /// Read it as the proxy reads the response to a request for a model to generate
+    #[arg(long)]
+    generation: bool,
+    /// The configuration file, for its rules [default: ./undaunted.toml, if there is one]
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
+        let rules = ConfigArgs::for_file(self.config).load_without_keys()?.rules;
+        let classifier = Classifier { rules, is_generation: self.generation };
         let path = self.file.filter(|path| path.as_os_str() != "-");
         let name = path.as_ref().map_or("standard input".to_owned(), |path| path.display().to_string());
         let explained = path.map(File::open).transpose().and_then(|file| {
@@ -32,26 +42,48 @@ impl Args {
                 Some(file) => Box::new(BufReader::new(file)),
                 None => Box::new(io::stdin().lock()),
             };
-            if self.jsonl { explain_lines(input, &name) } else { explain_one(input) }
+            if self.jsonl { explain_lines(input, &name, &classifier) } else { explain_one(input, &classifier) }
         });
         super::exit_code(explained).wrap_err_with(|| format!("cannot explain {name}"))
     }
 }
 
-fn classify(saved: &Saved) -> Option<Failure> {
-    dialect::classify(saved.status, &saved.headers, &saved.body, SystemTime::now())
+struct Classifier {
+    rules: Rules,
+    is_generation: bool,
+}
+
+impl Classifier {
+    fn classify(&self, Saved { status, headers, body }: &Saved) -> Option<Failure> {
+        let ruled = |failure| self.rules.apply(failure, headers, body);
+        let as_generation = || Generation::default().read(*status, headers, body, SystemTime::now()).failure;
+        if self.is_generation {
+            return as_generation().map(ruled);
+        }
+        // A rule may give meaning to a finish reason that is otherwise only noted.
+        let ruled_remark = || {
+            let remark = as_generation().filter(|remark| remark.is(Circumstance::Answered))?;
+            Some(ruled(remark)).filter(|ruling| !ruling.guessed)
+        };
+        dialect::classify(*status, headers, body, SystemTime::now()).map(ruled).or_else(ruled_remark)
+    }
 }
 
 /// A bad line gets an output line too, so that the others keep their places.
-fn explain_lines(input: impl BufRead, name: &str) -> io::Result<u8> {
+fn explain_lines(input: impl BufRead, name: &str, classifier: &Classifier) -> io::Result<u8> {
     let mut output = io::stdout().lock();
     let mut exit_code = 0;
     for (line, number) in input.split(b'\n').zip(1..) {
-        let result = match Saved::from_json(&line?).map(|saved| saved.as_ref().map(classify)) {
+        let result = match Saved::from_json(&line?).map(|saved| saved.map(|saved| classifier.classify(&saved))) {
             Ok(None) => continue,
             Ok(Some(None)) => json!({"kind": "ok", "action": "none", "wait_ms": null}),
             Ok(Some(Some(failure))) => {
-                json!({"kind": failure.kind, "action": failure.action, "wait_ms": failure.wait_hint.map(whole_millis)})
+                let wait = failure.wait_hint.map(whole_millis);
+                let mut result = json!({"kind": failure.kind, "action": failure.action, "wait_ms": wait});
+                if failure.guessed {
+                    result["guessed"] = true.into();
+                }
+                result
             }
             Err(problem) => {
                 eprintln!("{name}, line {number}: {problem}");
@@ -64,11 +96,11 @@ fn explain_lines(input: impl BufRead, name: &str) -> io::Result<u8> {
     Ok(exit_code)
 }
 
-fn explain_one(mut input: impl BufRead) -> io::Result<u8> {
+fn explain_one(mut input: impl BufRead, classifier: &Classifier) -> io::Result<u8> {
     let mut text = Vec::new();
     input.read_to_end(&mut text)?;
     let saved = Saved::from_curl(&text).map_err(io::Error::other)?;
-    let rows = match classify(&saved) {
+    let rows = match classifier.classify(&saved) {
         Some(failure) => describe(&failure),
         None => vec![
             ("kind", "ok".to_owned()),
@@ -85,6 +117,7 @@ fn describe(failure: &Failure) -> Vec<(&'static str, String)> {
     let meaning = match (failure.circumstance, failure.action) {
         (Some(Circumstance::Answered), _) => "a whole answer, which reaches the caller unchanged",
         (Some(Circumstance::BadSample), Action::Retry) => "a bad sample, so ask again, twice at most",
+        (Some(Circumstance::Suspect), Action::Retry) => "ask once more, and then hand the answer over unchanged",
         (_, Action::Retry) => "try the same target again",
         (_, Action::Switch) => "try the next target, or fail if there is none",
         (_, Action::Compact) => "shorten the request, or else try the next target",
@@ -102,6 +135,8 @@ fn describe(failure: &Failure) -> Vec<(&'static str, String)> {
         ("delivery", delivery.to_owned()),
         ("why", failure.reason.to_string()),
     ];
+    let guess = "no rule matched, so this is a guess; a [[rules]] table in undaunted.toml can settle it";
+    rows.extend(failure.guessed.then(|| ("note", guess.to_owned())));
     rows.extend(failure.kind.advice().map(|advice| ("advice", advice.to_owned())));
     rows
 }

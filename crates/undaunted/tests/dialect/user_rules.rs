@@ -31,6 +31,16 @@ fn a_rule_matches_by_status_code_or_phrase() {
 }
 
 #[test]
+fn a_phrase_matches_however_either_side_is_spaced() {
+    for (phrase, message) in
+        [("is\u{a0}cold", "It is cold."), ("is  cold", "It is\ncold."), ("is cold", "It is\u{a0}cold.")]
+    {
+        let table = format!("{{ phrase = '{phrase}', kind = 'overloaded' }}");
+        assert_eq!(verdict(ruled(&table, 400, &saying(message))), "overloaded/retry", "{phrase:?} in {message:?}");
+    }
+}
+
+#[test]
 fn the_first_rule_of_which_all_matches_decides() {
     let table = "{ status = 403, phrase = 'cold', kind = 'auth' }, { phrase = 'c.ld', kind = 'auth' }, \
                  { phrase = 'cold', kind = 'overloaded', action = 'switch' }, { status = 400, kind = 'timeout' }";

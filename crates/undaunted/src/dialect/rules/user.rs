@@ -74,7 +74,7 @@ impl Rule {
         Self { code: Some(code.into()), ..self }
     }
 
-    /// Matches words in an error, whatever their case. They are plain text, not a pattern.
+    /// Matches words in an error, whatever their case and spacing. They are plain text, not a pattern.
     #[must_use]
     pub fn with_phrase(self, phrase: impl Into<String>) -> Self {
         Self { phrase: Some(phrase.into()), ..self }
@@ -101,7 +101,7 @@ impl Rule {
     fn matches(&self, status: Option<u16>, evidence: &Evidence, text: &str) -> bool {
         self.status.is_none_or(|wanted| status == Some(wanted) || evidence.status == Some(wanted))
             && self.code.as_ref().is_none_or(|wanted| evidence.has_code(wanted))
-            && self.phrase.as_ref().is_none_or(|wanted| text.contains(&wanted.to_lowercase()))
+            && self.phrase.as_ref().is_none_or(|wanted| text.contains(&folded(wanted)))
     }
 }
 
@@ -132,7 +132,7 @@ impl Rules {
         evidence.add_headers(headers);
         evidence.codes.extend(finish::named_in(&failure).map(str::to_owned));
         let text =
-            [&evidence.text, &*String::from_utf8_lossy(&body[..body.len().min(MAX_SEARCHED)])].concat().to_lowercase();
+            folded(&format!("{} {}", evidence.text, String::from_utf8_lossy(&body[..body.len().min(MAX_SEARCHED)])));
         let Some((rule, number)) =
             self.0.iter().zip(1..).find(|(rule, _)| rule.matches(failure.status, &evidence, &text))
         else {
@@ -153,6 +153,11 @@ impl TryFrom<Vec<Rule>> for Rules {
     fn try_from(rules: Vec<Rule>) -> Result<Self, InvalidRule> {
         Self::new(rules)
     }
+}
+
+/// Text in lower case and evenly spaced, since a pasted phrase may have been wrapped or have no-break spaces.
+fn folded(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 /// Whether the body is a model's own words, which may be about any error at all.
