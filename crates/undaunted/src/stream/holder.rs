@@ -139,10 +139,8 @@ impl Holder {
             return Some(Signal::Committed);
         }
         if let Some(total) = self.reader.usage().filter(|total| *total != self.sent_usage) {
-            // A stream's counts only grow.
-            let sent = std::mem::replace(&mut self.sent_usage, total);
-            let more = Usage::new(total.input_tokens - sent.input_tokens, total.output_tokens - sent.output_tokens);
-            return Some(Signal::Usage(more.with_cached(total.cached_input_tokens - sent.cached_input_tokens)));
+            self.sent_usage = total;
+            return Some(Signal::Usage(total));
         }
         self.unsent.answered.take()
     }

@@ -100,7 +100,7 @@ fn each_stage_of_an_answer_gives_its_signals() {
     assert_eq!(signals(holder, finish("stop")), [Content, Answered(None)]);
     let usage = |output| json!({"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": output}});
     assert!(signals(holder, usage(1)).contains(&Usage(undaunted::Usage::new(7, 1))));
-    assert!(signals(holder, usage(3)).contains(&Usage(undaunted::Usage::new(0, 2))));
+    assert!(signals(holder, usage(3)).contains(&Usage(undaunted::Usage::new(7, 3))));
 }
 
 #[test]
