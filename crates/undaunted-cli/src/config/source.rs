@@ -115,7 +115,7 @@ pub(super) fn reword(message: &str) -> String {
             return format!("unknown value {name}; {}", suggest(name, expected));
         }
         let expected = match expected {
-            "i64" | "u32" | "u64" | "usize" => "a whole number",
+            "i64" | "u16" | "u32" | "u64" | "usize" => "a whole number",
             "a nonzero usize" | "a nonzero u32" => "a whole number above 0",
             "f64" => "a number",
             "a sequence" => "a list in [ ]",
