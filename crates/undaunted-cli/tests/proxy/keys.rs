@@ -86,16 +86,22 @@ async fn a_redirect_within_the_target_leads_back_through_the_route() {
 
 #[tokio::test]
 async fn one_keys_rate_limit_on_one_model_holds_up_no_other_key_or_model() {
-    let a =
-        Provider::start([Act::reply_with(429, "retry-after: 3600\r\n", "{}"), Act::reply(200, Api::Messages.answer())])
-            .await;
-    let proxy = Setup::new(&a.url).policy("max_wait = '2m'").start().await;
-    let mut statuses = Vec::new();
-    for (key, model) in [("one", "m"), ("one", "m"), ("two", "m"), ("one", "n")] {
+    let a = Provider::deciding(|_, seen| match seen.headers["x-api-key"] == "one" && seen.body.contains("\"m\"") {
+        true => Act::reply_with(429, "retry-after: 3600\r\n", "{}"),
+        false => Act::reply(200, Api::Messages.answer()),
+    })
+    .await;
+    let proxy = Setup::new(&a.url).start().await;
+    let ask = async |key, model| {
         let request = format!(r#"{{"model": "{model}"}}"#);
-        statuses.push(proxy.send(&Api::Messages.line(false), &[("x-api-key", key)], &request).await.status);
-    }
-    assert_eq!((statuses, a.count()), (vec![429, 429, 200, 200], 3));
+        proxy.send(&Api::Messages.line(false), &[("x-api-key", key)], &request).await
+    };
+    // One refusal binds only its own call. It takes a few to pause the gate.
+    proxy.until("the gate refuses", async || ask("one", "m").await.header("x-undaunted-attempts") == "0").await;
+    assert_eq!(
+        [ask("one", "m").await, ask("two", "m").await, ask("one", "n").await].map(|it| it.status),
+        [429, 200, 200]
+    );
     assert_eq!(proxy.get("/status").await.json()["gates"].as_array().unwrap().len(), 3);
 }
 

@@ -124,14 +124,14 @@ async fn a_port_where_nothing_listens_gives_an_error_in_the_dialects_shape_that_
 
 #[tokio::test]
 async fn a_hint_in_the_body_that_is_too_long_to_wait_for_becomes_retry_after_for_every_caller() {
-    let a = Provider::start([Act::reply(429, r#"{"error": {"message": "Please try again in 5m."}}"#)]).await;
-    let proxy = Setup::new(&a.url).policy("max_wait = '2m'").start().await;
-    for _ in 0..2 {
+    let a = Provider::start([Act::reply(429, r#"{"error": {"message": "Please try again in 50m."}}"#)]).await;
+    let proxy = Setup::new(&a.url).start().await;
+    for _ in 0..10 {
         let answer = proxy.ask(Api::Chat).await;
         assert_eq!(answer.status, 429);
-        assert!((200..=300).contains(&answer.header("retry-after").parse::<u32>().unwrap()), "{answer:?}");
+        assert!((2900..=3000).contains(&answer.header("retry-after").parse::<u32>().unwrap()), "{answer:?}");
     }
-    assert_eq!(a.count(), 1);
+    assert!(a.count() <= 5, "a few refusals pause the gate, and then nothing is sent: {}", a.count());
 }
 
 #[tokio::test]

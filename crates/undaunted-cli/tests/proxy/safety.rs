@@ -70,7 +70,7 @@ async fn no_path_escapes_its_route() {
     for path in ["/openai/../admin", "/openai/%2e%2e/admin", "/openai/..%2Fadmin", "/openai/a/..;/..;/admin"] {
         assert_eq!(proxy.get(path).await.status, 400, "{path}");
     }
-    for path in ["/", "/openaix/models", "//openai/models", "/v1/chat/completions"] {
+    for path in ["//", "/openaix/models", "//openai/models", "/v1/chat/completions"] {
         let answer = proxy.get(path).await;
         assert_eq!(answer.status, 404, "{path}");
         assert!(Api::Chat.message_of(&answer.json()).contains("/anthropic"));
