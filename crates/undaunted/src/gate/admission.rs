@@ -80,6 +80,8 @@ pub(crate) struct WaitEstimate {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Health {
     Up,
+    /// It is up, but has no room for more than those already waiting.
+    Saturated,
     /// The gate is open.
     Down,
     /// Waiting is unlikely to help: it has no credit, or has never been reached.

@@ -13,6 +13,9 @@ use crate::time::after;
 const SLACK: Duration = Duration::from_millis(20);
 /// The least time for which a target that is out of service is said to be.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// Callers whose `switch_after` is no longer than this do not join a line of so many for a limited target.
+const BRIEF: Duration = Duration::from_secs(2);
+const SHORT_LINE: u32 = 2;
 
 impl State {
     /// What [`ask`](Self::ask) would answer a newcomer, in the usual case that nothing holds anyone back.
@@ -69,7 +72,9 @@ impl State {
         let is_alone = self.in_flight == 0 && self.queue.len() <= 1 && self.fleet.others_refused(now) == 0;
         let spaced = self.limiter.due(request.cost, is_alone).max(fixed_rate.and(self.next_send));
         let slot = paused_until.max(next_probe).max(spaced).filter(|slot| *slot > now);
-        let has_room = limits.max_in_flight.is_none_or(|most| self.in_flight < most);
+        // Attempts that hang keep their places, so a probe needs none.
+        let slots = self.limiter.slots().filter(|_| next_probe.is_none());
+        let has_room = limits.max_in_flight.into_iter().chain(slots).all(|most| self.in_flight < most);
         let ready_at = waiter.ready_at(now).max(next_probe.and(waiter.aside_until).filter(|until| *until > now));
         let first = self.queue.is_first(&waiter.position);
         if first && has_room && ready_at.is_none() && slot.is_none() {
@@ -98,6 +103,7 @@ impl State {
             earliest: own.max(gates).map_or(now, |earliest| earliest.max(now)),
             expected: after(slot.unwrap_or(now), line).max(ready_at.max(gates).unwrap_or(now)),
             health: match next_probe {
+                None if self.is_saturated(now, ahead, limits) => Health::Saturated,
                 None => Health::Up,
                 Some(_) if unreached => Health::Hopeless,
                 Some(_) => Health::Down,
@@ -105,13 +111,21 @@ impl State {
         })
     }
 
+    /// A short line keeps a limited target busy, so more callers in it would only wait, and get it to serve no more.
+    fn is_saturated(&self, now: Instant, ahead: u32, limits: &Values) -> bool {
+        let Some(patience) = limits.switch_after.filter(|patience| *patience <= BRIEF) else { return false };
+        let is_paused = self.limiter.paused_until(now).is_some();
+        let is_limited = is_paused || self.limiter.rate(now).is_some() || self.limiter.slots().is_some();
+        (is_limited && ahead >= SHORT_LINE) || (is_paused && self.limiter.refusing_for(now) > patience)
+    }
+
     fn admit(&mut self, waiter: &mut Waiter, request: &AdmitRequest<'_>, fixed_rate: Option<f64>) -> Permit {
         let now = request.now;
         // Numbered now, so that a refusal does not send the call to the back of the line.
         let position = self.queue.number(&mut waiter.position);
         self.leave(waiter);
+        let tokens_so_far = self.limiter.on_send(now, request.cost, self.in_flight);
         self.in_flight += 1;
-        let tokens_so_far = self.limiter.on_send(now, request.cost);
         self.next_send = fixed_rate.map(|rate| {
             let due = self.next_send.filter(|due| now.saturating_duration_since(*due) < SLACK).unwrap_or(now);
             after(due.min(now), interval(rate))

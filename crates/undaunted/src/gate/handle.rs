@@ -202,9 +202,14 @@ impl Gate {
     }
 
     pub(crate) fn on_hedge_won(&self, permit: &Permit) {
-        if permit.watch.is_some_and(|watch| watch.is_paid_for) {
-            self.change(|state| state.silence.budget.on_win());
+        if let Some(watch) = permit.watch {
+            self.change(|state| state.silence.on_hedge_won(watch));
         }
+    }
+
+    /// Whether some attempts have lately hung, so that one that times out in silence was probably not being served.
+    pub(crate) fn is_hanging(&self, now: Instant) -> bool {
+        self.change(|state| state.silence.is_hanging(now))
     }
 
     #[inline]

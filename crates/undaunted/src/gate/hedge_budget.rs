@@ -20,7 +20,7 @@ pub(super) struct HedgeBudget {
 
 impl Default for HedgeBudget {
     fn default() -> Self {
-        Self { balance: 3 * ATTEMPT, may_waste: 2 * ATTEMPT }
+        Self { balance: 3 * ATTEMPT, may_waste: 3 * ATTEMPT / 2 }
     }
 }
 
@@ -67,6 +67,6 @@ mod tests {
 
     #[test]
     fn hedges_that_win_are_held_to_a_tenth_of_calls_and_those_that_lose_to_a_hundredth() {
-        assert_eq!((hedges_in_a_thousand_calls(true), hedges_in_a_thousand_calls(false)), (103, 12));
+        assert_eq!((hedges_in_a_thousand_calls(true), hedges_in_a_thousand_calls(false)), (103, 11));
     }
 }

@@ -26,6 +26,11 @@ impl State {
     pub(super) fn on_success(&mut self, permit: &mut Permit, now: Option<Instant>) {
         (self.contact, self.has_succeeded) = (Contact::Answered, true);
         if let Some(now) = now {
+            // An answer, however late, shows that the target was slow and not silent.
+            if permit.watch.is_some() && self.silence.has_opened_gate() {
+                self.breaker.close();
+                self.on_close();
+            }
             self.silence.on_answer(permit.watch.take(), now);
         }
         let Some(admission) = permit.admission.take() else { return };

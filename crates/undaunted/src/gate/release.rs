@@ -15,6 +15,8 @@ pub(super) struct Release {
     began: Option<Instant>,
     /// The gate opened again during the last release, so the crowd itself may be the trouble.
     relapsed: bool,
+    /// Its first rate is yet to be set, by how many have gathered when the pause ends.
+    follows_pause: bool,
 }
 
 impl Release {
@@ -26,6 +28,12 @@ impl Release {
         *self = Self { relapsed: self.first_rate.is_some(), ..Self::default() };
     }
 
+    /// The target has just said that it has little in hand, so this release is gentler than one after an outage.
+    pub(super) fn on_pause(&mut self) {
+        let relapsed = self.relapsed || self.began.is_some();
+        *self = Self { first_rate: Some(SLOWEST), began: None, relapsed, follows_pause: true };
+    }
+
     /// Begins a release at this rate, or at the slowest.
     pub(super) fn begin(&mut self, rate: f64) {
         *self = Self { first_rate: Some(SLOWEST.max(rate)), ..Self::default() };
@@ -34,7 +42,11 @@ impl Release {
     /// Sends a second, while a release lasts.
     #[inline]
     pub(super) fn rate(&mut self, now: Instant, waiters: usize) -> Option<f64> {
-        let first_rate = self.first_rate?;
+        let first_rate = self.first_rate.as_mut()?;
+        if std::mem::take(&mut self.follows_pause) && !self.relapsed {
+            *first_rate = SLOWEST.max(waiters as f64 / 2.0);
+        }
+        let first_rate = *first_rate;
         let elapsed = now.saturating_duration_since(*self.began.get_or_insert(now));
         if waiters == 0 || elapsed >= LONGEST {
             *self = Self::default();

@@ -22,6 +22,8 @@ const HURRY: Duration = Duration::from_secs(1);
 const FIRST_HEAD_START: Duration = Duration::from_secs(5);
 /// Callers with a fallback lose about one part in this many, of their time or of their number, to probing.
 const PROBE_SHARE: u32 = 30;
+/// How long after one attempt was shown to have hung it is assumed that others do.
+const HANGS_LAST: Duration = Duration::from_secs(60 * 60);
 
 /// How late an attempt is that has given nothing.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -71,6 +73,8 @@ pub(super) struct Silence {
     /// Attempts found overdue since the last sign of life.
     unanswered: u32,
     outages_ended: u32,
+    /// When a second attempt last beat the first.
+    hedge_won: Option<Instant>,
     /// Set while the gate is open because of silence.
     probing: Option<Probing>,
 }
@@ -110,6 +114,22 @@ impl Silence {
     /// The gate has opened because of silence.
     pub(super) fn on_open(&mut self, now: Instant) {
         self.probing = Some(Probing { latest: now, made: 0, passed_over: 0 });
+    }
+
+    pub(super) fn on_hedge_won(&mut self, Watch { sent, is_paid_for, .. }: Watch) {
+        self.hedge_won = Some(sent);
+        if is_paid_for {
+            self.budget.on_win();
+        }
+    }
+
+    pub(super) fn is_hanging(&self, now: Instant) -> bool {
+        self.hedge_won.is_some_and(|at| now < after(at, HANGS_LAST))
+    }
+
+    /// Whether the gate is open because of silence.
+    pub(super) fn has_opened_gate(&self) -> bool {
+        self.probing.is_some()
     }
 
     /// The next caller probes, even one with a fallback.

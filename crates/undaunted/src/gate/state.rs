@@ -62,8 +62,7 @@ impl State {
     /// Holds every caller back for so long.
     pub(super) fn pause(&mut self, now: Instant, length: Duration) {
         let longer = self.limiter.pause(now, length, self.breaker.sent());
-        // The target has just said that it has little in hand.
-        self.release.begin(0.0);
+        self.release.on_pause();
         if longer >= LONG_PAUSE {
             self.event = GateEvent::Paused(longer);
         }
@@ -86,7 +85,8 @@ impl State {
         match self.limiter.catch_up(now, self.queue.len(), self.fleet.others_refused(now)) {
             Some(Change::Trial) => self.fleet.on_trial(),
             Some(Change::Lifted(rate)) => self.release.begin(2.0 * rate),
-            None => {}
+            Some(Change::PauseCut) if self.event == GateEvent::None => self.event = GateEvent::Turn,
+            Some(Change::PauseCut) | None => {}
         }
     }
 

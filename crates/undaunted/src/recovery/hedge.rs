@@ -43,11 +43,12 @@ impl Recovery {
         }
         let [older, younger] = [0, 1].map(|index| self.running[index].attempt);
         let (lateness, is_last_chance) = (self.lateness(0), self.is_last_chance());
+        // Each replacement waits half as long again, in case it is the request that is slow.
+        let waited = self.now - younger.at >= (younger.at - older.at) / 2;
         let makes_room = if older.target == younger.target && (lateness == Lateness::Down || is_last_chance) {
-            self.has_ready_fallback()
+            // With nowhere else to go, the call makes room for a probe: attempts that hung will never show a recovery.
+            self.has_ready_fallback() || (!is_last_chance && waited && self.may_hedge(younger.target))
         } else {
-            // Each replacement waits twice as long, in case it is the request that is slow.
-            let waited = self.now - younger.at >= (younger.at - older.at);
             match self.lateness(1) {
                 Lateness::Lost => self.may_hedge(younger.target),
                 Lateness::Overtaken => {

@@ -10,6 +10,8 @@ use crate::time::after;
 
 /// A limit that takes longer than this to refill is a quota, which spacing does not help.
 const LONGEST_PERIOD: f64 = 300.0;
+/// Below this, rounding hides how fast a limit refills.
+const SMALLEST: f64 = 3.0;
 /// Seconds of refill that are kept in hand, for stale headers and for other users of the key.
 /// Each refusal that comes all the same doubles it.
 const FIRST_RESERVE: f64 = 2.0;
@@ -39,6 +41,7 @@ struct Known {
     limit: f64,
     /// What remained after the latest send whose headers have come.
     remaining: f64,
+    reset: Option<Duration>,
     position: Position,
     /// How much comes back each second.
     refill: Option<f64>,
@@ -61,9 +64,10 @@ impl Budget {
         self.known.take_if(|known| known.limit != limit);
         let known = self.known.get_or_insert(Known::new(limit, remaining, position));
         known.has_moved |= remaining != known.remaining;
+        known.reset = allowance.reset.filter(|reset| !reset.is_zero());
         // What remains is rounded down, which matters to a small limit.
         let used = limit - remaining - 0.5;
-        if let Some(reset) = allowance.reset.filter(|reset| !reset.is_zero() && used >= limit / 4.0) {
+        if let Some(reset) = known.reset.filter(|_| used >= limit / 4.0 && limit >= SMALLEST) {
             known.refill = Some(used / reset.as_secs_f64()).filter(|refill| limit / refill <= LONGEST_PERIOD);
         }
         if position.number > known.position.number {
@@ -72,19 +76,19 @@ impl Budget {
         }
     }
 
-    /// Returns whether the headers say that too little remained for this request, and can be believed.
-    pub(super) fn on_refusal(&mut self, now: Instant, sent: Position, cost: f64) -> bool {
-        let Some(known) = &mut self.known else { return false };
+    /// If the headers say that too little remained for this request, and can be believed: how long until all is back.
+    pub(super) fn on_refusal(&mut self, now: Instant, sent: Position, cost: f64) -> Option<Duration> {
+        let known = self.known.as_mut()?;
         let is_news = known.refused.is_none_or(|(_, heard)| heard <= sent.at);
         known.refused = Some((sent.number, now));
-        let is_short = known.remaining < (MARGIN * cost * known.scale()).max(known.limit / 100.0);
+        let is_short = known.remaining < (MARGIN * cost * known.scale()).floor().max(known.limit / 100.0).max(1.0);
         if known.position.number < sent.number || !is_short || cost * known.scale() > known.limit {
-            return false;
+            return None;
         }
         if is_news || known.reserve.is_none() {
             known.reserve = Some(known.reserve.map_or(FIRST_RESERVE, |reserve| (2.0 * reserve).min(MOST_RESERVE)));
         }
-        known.has_moved || self.readings == 1
+        (known.has_moved || self.readings == 1).then_some(known.reset.unwrap_or(Duration::MAX))
     }
 
     /// Refusals have stopped, so it takes another to make the headers count again.
@@ -119,7 +123,18 @@ impl Budget {
 impl Known {
     fn new(limit: f64, remaining: f64, position: Position) -> Self {
         let (refill, has_moved, reserve, refused) = (None, false, None, None);
-        Self { limit, remaining, position, refill, has_moved, reserve, refused, charged: 0.0, expected: 0.0 }
+        Self {
+            limit,
+            remaining,
+            reset: None,
+            position,
+            refill,
+            has_moved,
+            reserve,
+            refused,
+            charged: 0.0,
+            expected: 0.0,
+        }
     }
 
     /// What the target charges for each unit that we count. It may not count cached tokens, or only output.
@@ -153,7 +168,7 @@ mod tests {
         let (mut budget, at) = (Budget::default(), Instant::now());
         let position = |number| Position { number, at, spent: 0.0 };
         readings.iter().zip(1..).for_each(|(allowance, number)| budget.on_headers(position(number), *allowance));
-        let is_spent = budget.on_refusal(at, position(readings.len() as u64), 100.0);
+        let is_spent = budget.on_refusal(at, position(readings.len() as u64), 100.0).is_some();
         (is_spent, budget.due(0.0, 100.0).map(|due| (due - at).as_secs_f64().round()))
     }
 

@@ -59,7 +59,9 @@ impl Control {
                 self.paced.count(outcome.refused);
                 match running.trial.observe(outcome.refused) {
                     Some(Verdict::Limit) => {
-                        self.noise.add(running.trial.share);
+                        if pace.is_within_limit() {
+                            self.noise.add(running.trial.share);
+                        }
                         self.trial = None;
                     }
                     Some(Verdict::Noise) => self.give_up(),

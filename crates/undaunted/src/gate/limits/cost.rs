@@ -1,13 +1,14 @@
 //! What requests cost in tokens, and whether it is tokens or requests that the target limits.
 
-/// How much each new figure moves a mean.
-const WEIGHT: f64 = 1.0 / 64.0;
-/// A limit on tokens refuses large requests more often than small ones, by at least this much.
-const LARGER: f64 = 1.25;
+/// Older figures fade, so that about this many make a mean.
+const MEMORY: f64 = 64.0;
+/// A limit on tokens refuses large requests more often than small ones, by at least so many standard errors.
+const LARGER: f64 = 1.5;
 
 #[derive(Debug, Default)]
 pub(super) struct Costs {
     sent: Mean,
+    /// Of the logarithms of sizes, which vary far less wildly.
     accepted: Mean,
     refused: Mean,
     /// Of the attempts whose usage is known.
@@ -19,13 +20,16 @@ pub(super) struct Costs {
 #[derive(Debug, Default)]
 struct Mean {
     value: f64,
+    variance: f64,
     count: f64,
 }
 
 impl Mean {
     fn add(&mut self, figure: f64) {
-        self.count += 1.0;
-        self.value += (figure - self.value) * self.count.recip().max(WEIGHT);
+        self.count = (self.count + 1.0).min(MEMORY);
+        let (error, weight) = (figure - self.value, self.count.recip());
+        self.value += weight * error;
+        self.variance = (1.0 - weight) * (self.variance + weight * error * error);
     }
 }
 
@@ -41,7 +45,7 @@ impl Costs {
 
     /// Whether a request is so much larger than those being accepted that they could crowd it out.
     pub(super) fn is_large(&self, estimate: u64) -> bool {
-        self.accepted.count > 0.0 && self.tokens(estimate) > 2.0 * self.accepted.value
+        self.accepted.count > 0.0 && self.tokens(estimate) > 3.0 * self.accepted.value.exp()
     }
 
     pub(super) fn on_send(&mut self, estimate: u64) {
@@ -51,7 +55,7 @@ impl Costs {
     }
 
     pub(super) fn observe(&mut self, tokens: f64, refused: bool) {
-        (if refused { &mut self.refused } else { &mut self.accepted }).add(tokens);
+        (if refused { &mut self.refused } else { &mut self.accepted }).add(tokens.ln());
     }
 
     /// Returns by how much the request exceeded its estimate, beyond what requests usually do.
@@ -63,11 +67,11 @@ impl Costs {
         used as f64 * self.estimated.value / self.used.value.max(1.0) - tokens
     }
 
-    /// The tokens of a typical request, if requests should be paced by size. Most providers limit
-    /// tokens, so they are until enough refusals have shown that size makes no difference.
+    /// The tokens of a typical request, if requests should be paced by size: that is, if the large are refused more.
     pub(super) fn unit(&self) -> Option<f64> {
-        let by_size = self.refused.count < 8.0 || self.refused.value > LARGER * self.accepted.value;
-        (by_size && self.sent.count > 0.0).then(|| self.typical())
+        let Self { accepted, refused, .. } = self;
+        let variance = accepted.variance.max(refused.variance) * (accepted.count.recip() + refused.count.recip());
+        (self.sent.count > 0.0 && refused.value - accepted.value > LARGER * variance.sqrt()).then(|| self.typical())
     }
 }
 

@@ -8,6 +8,7 @@ use super::pace::Pace;
 use super::pause::Pause;
 use super::run::Runs;
 use super::sends::{Sends, Sent};
+use super::slots::Slots;
 
 /// A pace is lifted once it has held nobody back for so long, and the rest is forgotten after so long.
 const PACE_LASTS: Duration = Duration::from_secs(30);
@@ -16,10 +17,11 @@ const EPISODE_LASTS: Duration = Duration::from_secs(5 * 60);
 const SMALLEST_CROWD: usize = 3;
 const MOST_RECALLED: u64 = 1024;
 
-/// What has become of the pace.
+/// What the latest outcomes have led to.
 pub(in crate::gate) enum Change {
     Trial,
-    /// It was so many sends a second.
+    PauseCut,
+    /// The pace was so many sends a second.
     Lifted(f64),
 }
 
@@ -29,12 +31,11 @@ pub(super) struct Episode {
     pub(super) runs: Runs,
     pub(super) pause: Pause,
     pub(super) control: Control,
+    pub(super) slots: Slots,
     pub(super) costs: Costs,
     /// The number of the next send.
     pub(super) next: u64,
     pub(super) tokens_so_far: u64,
-    /// How many of the pending sends are from before the episode, with sizes that are only a guess.
-    recalled: u64,
     /// The latest refusal, or send that had been held back.
     pub(super) troubled_at: Instant,
 }
@@ -47,10 +48,10 @@ impl Episode {
             runs: Runs::after(next),
             pause: Pause::default(),
             control: Control::default(),
+            slots: Slots::default(),
             costs: Costs::default(),
             next,
             tokens_so_far: 0,
-            recalled: 0,
             troubled_at: now,
         }
     }
@@ -59,10 +60,14 @@ impl Episode {
     /// They are taken to be like the one that was `refused`.
     pub(super) fn recalling(now: Instant, next: u64, running: usize, refused: Sent) -> Self {
         let first = refused.number.min(next.saturating_sub(running as u64)).max(next.saturating_sub(MOST_RECALLED));
-        let mut episode = Self { next, recalled: next - first, ..Self::new(now, first) };
+        let mut episode = Self { next, ..Self::new(now, first) };
         episode.costs.on_send(refused.estimate);
         for number in first..next {
-            episode.sends.on_send(if number <= refused.number { refused.at } else { now }, episode.costs.typical());
+            episode.sends.on_send(
+                if number <= refused.number { refused.at } else { now },
+                episode.costs.typical(),
+                None,
+            );
         }
         episode
     }
@@ -70,11 +75,18 @@ impl Episode {
     /// Acts on the outcomes that are known by now, with so many callers `waiting` here and `elsewhere` in a fleet.
     pub(super) fn settle(&mut self, now: Instant, waiting: usize, elsewhere: usize) -> Option<Change> {
         let (before, mut change) = (self.control.pace.as_ref().map(Pace::rate), None);
-        while let Some(outcome) = self.sends.take(now) {
+        while let Some((outcome, running)) = self.sends.take(now) {
             self.runs.observe(outcome.at, outcome.refused);
-            match self.recalled.checked_sub(1) {
-                Some(left) => self.recalled = left,
-                None => self.costs.observe(outcome.tokens, outcome.refused),
+            if !outcome.refused && self.pause.on_acceptance(now, outcome.at) {
+                change = Some(Change::PauseCut);
+            }
+            if let Some(running) = running {
+                self.costs.observe(outcome.tokens, outcome.refused);
+                self.slots.observe(running, outcome.refused);
+            }
+            if self.slots.most().is_some() {
+                self.control = Control::default();
+                continue;
             }
             self.control.observe(now, outcome);
             if outcome.refused && waiting + elsewhere >= SMALLEST_CROWD && self.control.wants_trial(elsewhere > 0) {
@@ -84,6 +96,7 @@ impl Episode {
         }
         if waiting == 0 && now >= self.troubled_at + PACE_LASTS {
             self.control.lift();
+            self.slots = Slots::default();
         }
         before.filter(|_| self.control.pace.is_none()).map(Change::Lifted).or(change)
     }

@@ -42,6 +42,8 @@ pub(super) struct Stretch {
     latest: Instant,
     pub(super) share: Share,
     accepted_tokens: f64,
+    /// The tokens of the first refusal. The target may have had nearly so many in hand.
+    doubt: f64,
 }
 
 impl Excess {
@@ -54,7 +56,7 @@ impl Excess {
         let evidence = if outcome.refused { (1.0 + RISE * (1.0 - usual) / usual).ln() } else { (1.0 - RISE).ln() };
         self.score = (self.score + evidence).clamp(0.0, 2.0 * ALARM);
         if self.score > 0.0 {
-            self.stretch.get_or_insert(Stretch::new(outcome.at)).add(outcome);
+            self.stretch.get_or_insert(Stretch::new(outcome)).add(outcome);
         } else if self.stretch.take().is_some() {
             self.stops = Stops::None;
         }
@@ -77,15 +79,15 @@ impl Excess {
 }
 
 impl Stretch {
-    fn new(at: Instant) -> Self {
-        Self { began: at, latest: at, share: Share::default(), accepted_tokens: 0.0 }
+    fn new(Outcome { at, tokens, .. }: Outcome) -> Self {
+        Self { began: at, latest: at, share: Share::default(), accepted_tokens: 0.0, doubt: tokens }
     }
 
     fn add(&mut self, Outcome { at, tokens, refused }: Outcome) {
         if self.accepted() > LONGEST_MEASURE {
             self.began += self.length() / 2;
             self.share = Share { refused: self.share.refused / 2.0, sent: self.share.sent / 2.0 };
-            self.accepted_tokens /= 2.0;
+            (self.accepted_tokens, self.doubt) = (self.accepted_tokens / 2.0, 0.0);
         }
         self.share = Share { refused: self.share.refused + f64::from(refused), sent: self.share.sent + 1.0 };
         self.accepted_tokens += if refused { 0.0 } else { tokens };
@@ -102,7 +104,8 @@ impl Stretch {
 
     /// Requests accepted a second; or, given a `unit`, so many tokens.
     pub(super) fn rate(&self, unit: Option<f64>) -> f64 {
-        unit.map_or(self.accepted(), |unit| self.accepted_tokens / unit) / self.length().as_secs_f64()
+        let tokens = self.accepted_tokens - self.doubt.min(self.accepted_tokens / 2.0);
+        unit.map_or(self.accepted(), |unit| tokens / unit) / self.length().as_secs_f64()
     }
 }
 
@@ -124,7 +127,7 @@ mod tests {
         feed(&mut excess, Instant::now(), &(".".repeat(500) + "x.x.x.x.x.x"), 0.0);
         assert!(excess.is_alarming());
         let stretch = excess.measure(5).unwrap();
-        assert_eq!((stretch.rate(None), stretch.rate(Some(100.0))), (5.0, 25.0));
+        assert_eq!((stretch.rate(None), stretch.rate(Some(100.0))), (5.0, 20.0));
     }
 
     #[test]

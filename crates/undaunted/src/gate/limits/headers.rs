@@ -1,6 +1,6 @@
 //! The two limits that headers report, taken together.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::budget::{Budget, Position};
 use super::sends::Sent;
@@ -19,10 +19,10 @@ impl Headers {
         limits.tokens.into_iter().for_each(|allowance| self.tokens.on_headers(by_tokens, allowance));
     }
 
-    /// Returns whether they say that too little remained for this request, and can be believed.
-    pub(super) fn on_refusal(&mut self, now: Instant, sent: Sent, tokens: f64) -> bool {
+    /// If they say that too little remained for this request, and can be believed: the longest that this can last.
+    pub(super) fn on_refusal(&mut self, now: Instant, sent: Sent, tokens: f64) -> Option<Duration> {
         let [by_count, by_tokens] = positions(sent);
-        self.requests.on_refusal(now, by_count, 1.0) | self.tokens.on_refusal(now, by_tokens, tokens)
+        self.requests.on_refusal(now, by_count, 1.0).max(self.tokens.on_refusal(now, by_tokens, tokens))
     }
 
     /// When there will be room for a request of so many tokens, after the send with this number and running total.

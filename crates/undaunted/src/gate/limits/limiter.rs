@@ -10,6 +10,8 @@ use crate::rate_limits::RateLimits;
 
 /// A send this soon after it was due had probably been waiting for that.
 const PROMPT: Duration = Duration::from_millis(100);
+/// A caller on its own is left to its backoff until it has been refused so many times in a row.
+const LONE_RUN: u32 = 10;
 
 #[derive(Debug, Default)]
 pub(in crate::gate) struct Limiter {
@@ -62,6 +64,16 @@ impl Limiter {
         paced.max(self.headers.due(episode.next.saturating_sub(1), episode.tokens_so_far, tokens))
     }
 
+    /// The most attempts that may run at once, if the target limits that.
+    pub(in crate::gate) fn slots(&self) -> Option<u32> {
+        self.episode.as_ref()?.slots.most()
+    }
+
+    /// How long the target has been refusing everything.
+    pub(in crate::gate) fn refusing_for(&self, now: Instant) -> Duration {
+        self.episode.as_ref().map_or(Duration::ZERO, |episode| episode.runs.age(now))
+    }
+
     /// The typical requests that may go each second, if they are limited.
     pub(in crate::gate) fn rate(&self, now: Instant) -> Option<f64> {
         let episode = self.episode.as_ref().filter(|episode| !episode.is_over(now))?;
@@ -70,16 +82,16 @@ impl Limiter {
     }
 
     /// Returns [`Sent::tokens_so_far`].
-    pub(in crate::gate) fn on_send(&mut self, now: Instant, estimate: u64) -> u64 {
+    pub(in crate::gate) fn on_send(&mut self, now: Instant, estimate: u64, in_flight: u32) -> u64 {
         let was_held = self.due(estimate, false).is_some_and(|due| now.saturating_duration_since(due) < PROMPT);
         let Some(episode) = &mut self.episode else { return 0 };
         let tokens = episode.costs.tokens(estimate);
         episode.costs.on_send(estimate);
-        episode.sends.on_send(now, tokens);
+        episode.sends.on_send(now, tokens, Some(in_flight));
         if let Some(pace) = &mut episode.control.pace {
             pace.on_send(now, tokens);
         }
-        if was_held {
+        if was_held || episode.slots.most() == Some(in_flight + 1) {
             episode.troubled_at = now;
         }
         (episode.next, episode.tokens_so_far) = (episode.next + 1, episode.tokens_so_far.saturating_add(tokens as u64));
@@ -103,8 +115,8 @@ impl Limiter {
         let Refusal { sent, next, is_rate_limit, hint, crowd } = *refusal;
         let episode = self.episode.get_or_insert_with(|| Box::new(Episode::recalling(now, next, crowd, sent)));
         episode.troubled_at = now;
-        let is_spent = self.headers.on_refusal(now, sent, episode.costs.tokens(sent.estimate));
-        if is_spent && self.headers.are_enough() {
+        let spent_for = self.headers.on_refusal(now, sent, episode.costs.tokens(sent.estimate));
+        if spent_for.is_some() && self.headers.are_enough() {
             episode.control = Default::default();
         }
         let took = now.saturating_duration_since(sent.at);
@@ -112,9 +124,9 @@ impl Limiter {
         if !is_rate_limit {
             return None;
         }
-        let agreed = episode.pause.agreed(hint);
-        let unasked = (crowd > 1).then(|| Pause::unasked(episode.runs.age(now)));
-        hint.filter(|_| is_spent).or(agreed.max(unasked).filter(|_| episode.runs.is_telling(run, crowd)))
+        let agreed = episode.pause.on_hint(sent.at, hint);
+        let unasked = (crowd > 1 || run > LONE_RUN).then(|| Pause::unasked(episode.runs.age(now)));
+        hint.min(spent_for).or(agreed.max(unasked).filter(|_| episode.runs.is_telling(run, crowd)))
     }
 
     /// Whether a call that has been refused so many times is being starved by smaller ones.

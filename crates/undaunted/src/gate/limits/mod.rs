@@ -6,6 +6,7 @@
 //! |---|---|---|
 //! | A run of refusals that chance does not explain | `run` | everyone pauses |
 //! | Headers that say nothing remains | `budget` | sends keep to what the headers allow |
+//! | Refusals of whatever finds so many running | `slots` | no more than that run at once |
 //! | Many refusals, and fewer when we send less | `excess`, `spacing`, `trial` | sends keep to a `pace` |
 
 mod budget;
@@ -20,6 +21,7 @@ mod pause;
 mod run;
 mod sends;
 mod share;
+mod slots;
 mod spacing;
 mod trial;
 

@@ -11,6 +11,8 @@ use crate::time::after;
 /// What a refusal takes off the pace at least, and at most.
 const CUT: f64 = 0.03;
 const DEEPEST_CUT: f64 = 0.3;
+/// The part of the measured rate that a refusal brings it back to. Sizes are only estimates, so they need more room.
+const AIM: (f64, f64) = (0.985, 0.94);
 /// A confirmed pace stays nearly level for this long, or this many sends if that is more, but no longer than that.
 const PLATEAU: Duration = Duration::from_secs(10);
 const PLATEAU_SENDS: f64 = 30.0;
@@ -23,8 +25,9 @@ const FASTEST_GROWTH: (f64, f64) = (0.2, 0.7);
 const SHORTEST_LAP: f64 = 8.0;
 /// Stray refusals cannot take the pace below this part of a rate that the target has accepted.
 const FLOOR: f64 = 0.92;
-/// Twice the expected noise is excused, since a wasted request costs less than an idle limit, but only so much at once.
-const MOST_EXCUSED: f64 = 3.0;
+/// A wasted request costs less than an idle limit, so this many times the noise is excused, and this much at once.
+const EXCUSED: f64 = 3.0;
+const MOST_EXCUSED: f64 = 4.0;
 /// A new pace first lets the target regain so many requests, as a margin for error.
 const BREATHER: f64 = 1.0;
 /// How far sends may bunch, which makes up for timers that fire late.
@@ -64,18 +67,9 @@ impl Pace {
     pub(super) fn new(now: Instant, rate: f64, unit: Option<f64>) -> Self {
         let (confidence, lap) = (FIRST_CONFIDENCE, Lap { began: now, accepted: 0.0, doubt: 1.0 });
         let latest = after(now, Duration::try_from_secs_f64(BREATHER / rate).unwrap_or_default().min(PLATEAU));
-        Self {
-            rate,
-            floor: rate,
-            unit,
-            latest,
-            confidence,
-            cut_at: now,
-            accepted: 0.0,
-            lap,
-            measured: rate,
-            excused: 0.0,
-        }
+        // A rate in tokens that was measured on a few requests may be far out.
+        let floor = if unit.is_some() { rate / 2.0 } else { rate };
+        Self { rate, floor, unit, latest, confidence, cut_at: now, accepted: 0.0, lap, measured: rate, excused: 0.0 }
     }
 
     /// The limit that an `earlier` pace had found is confirmed once more.
@@ -133,7 +127,7 @@ impl Pace {
         let sends = (self.measured * PLATEAU.as_secs_f64()).max(PLATEAU_SENDS);
         let plateau = (self.confidence * sends.min(self.measured * LONGEST_PLATEAU.as_secs_f64())).max(4.0);
         let probe = (1.0 + 2.0 * (self.accepted / plateau).powi(4)) / plateau;
-        self.excused = (self.excused + 2.0 * noise / (1.0 - noise)).min(MOST_EXCUSED);
+        self.excused = (self.excused + EXCUSED * noise / (1.0 - noise)).min(MOST_EXCUSED);
         let growth = CUT * weight * probe;
         self.rate *= growth.min(FASTEST_GROWTH.0).min(weight * FASTEST_GROWTH.1 / self.rate).exp();
     }
@@ -147,7 +141,7 @@ impl Pace {
             self.floor = self.floor.max(FLOOR * (lap.accepted - lap.doubt) / seconds);
             self.confidence = (2.0 * self.confidence).min(1.0);
         }
-        let aim = self.measured * (1.0 - CUT / 2.0) / (1.0 - noise);
+        let aim = self.measured * if self.unit.is_some() { AIM.1 } else { AIM.0 } / (1.0 - noise);
         let rate = aim.clamp(self.rate * (1.0 - DEEPEST_CUT), self.rate * (1.0 - CUT));
         (self.rate, self.cut_at, self.accepted) = (rate.max(self.floor), now, 0.0);
     }

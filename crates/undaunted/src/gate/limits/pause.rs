@@ -1,5 +1,6 @@
 //! How long everyone waits, once refusals are known not to be chance.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::time::after;
@@ -9,6 +10,9 @@ const LONGEST: Duration = Duration::from_secs(10 * 60);
 /// Whatever the hints say, a run of refusals pauses for this part of its length so far, within these bounds.
 const PART_OF_RUN: u32 = 8;
 const UNASKED: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(8));
+/// Sends this close together may reach the target in either order.
+const OVERTAKING: Duration = Duration::from_millis(10);
+const DOUBT_LASTS: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
 pub(super) struct Pause {
@@ -16,6 +20,10 @@ pub(super) struct Pause {
     /// When the target said to come back, which may be later.
     asked_until: Option<Instant>,
     previous_hint: Option<Duration>,
+    /// If a hint speaks for every caller, nothing sent in this time is accepted.
+    closed: Option<Range<Instant>>,
+    /// Something was, so until then hints bind only their own calls.
+    doubted_until: Option<Instant>,
 }
 
 impl Pause {
@@ -28,9 +36,24 @@ impl Pause {
         self.until(now).and(self.asked_until)
     }
 
-    /// The part of this hint that the one before it agrees with.
-    pub(super) fn agreed(&mut self, hint: Option<Duration>) -> Option<Duration> {
-        std::mem::replace(&mut self.previous_hint, hint).min(hint)
+    /// Returns the part of this hint that may speak for everyone: what the one before it agrees with, unless
+    /// the target has lately accepted requests in spite of its hints.
+    pub(super) fn on_hint(&mut self, sent: Instant, hint: Option<Duration>) -> Option<Duration> {
+        if self.closed.as_ref().is_none_or(|closed| closed.end <= sent) {
+            // Only the first half, since hints are rounded up.
+            self.closed = hint.map(|hint| sent + OVERTAKING..sent + hint.min(LONGEST) / 2);
+        }
+        let agreed = std::mem::replace(&mut self.previous_hint, hint).min(hint);
+        agreed.filter(|_| self.doubted_until.is_none_or(|until| until <= sent))
+    }
+
+    /// Returns whether that has cut the pause short.
+    pub(super) fn on_acceptance(&mut self, now: Instant, sent: Instant) -> bool {
+        if self.closed.take_if(|closed| closed.contains(&sent)).is_none() {
+            return false;
+        }
+        self.doubted_until = Some(now + DOUBT_LASTS);
+        self.until.take_if(|until| *until > now + UNASKED.0).is_some()
     }
 
     /// For a run of refusals that has lasted so long.
@@ -55,8 +78,17 @@ mod tests {
     #[test]
     fn one_wild_hint_among_others_is_not_agreed() {
         let mut pause = Pause::default();
-        let agreed = [2, 9_999, 3].map(|seconds| pause.agreed(Some(seconds * SECOND)));
+        let agreed = [2, 9_999, 3].map(|seconds| pause.on_hint(Instant::now(), Some(seconds * SECOND)));
         assert_eq!(agreed, [None, Some(2 * SECOND), Some(3 * SECOND)]);
+    }
+
+    #[test]
+    fn an_acceptance_in_spite_of_a_hint_ends_the_pause_and_casts_doubt_on_the_next_hints() {
+        let (mut pause, now, hint) = (Pause::default(), Instant::now(), Some(20 * SECOND));
+        pause.on_hint(now, hint);
+        pause.extend(now, 20 * SECOND);
+        assert_eq!([now, now + SECOND].map(|sent| pause.on_acceptance(now + SECOND, sent)), [false, true]);
+        assert_eq!((pause.until(now + SECOND), pause.on_hint(now + 2 * SECOND, hint)), (None, None));
     }
 
     #[test]

@@ -33,7 +33,10 @@ pub(super) struct Outcome {
 
 #[derive(Debug)]
 pub(super) struct Sends {
-    pending: VecDeque<Outcome>,
+    /// Each with the attempts that were out when it went, and the refusals that had come back by then.
+    pending: VecDeque<(Outcome, Option<u64>)>,
+    refusals_heard: u64,
+    refusals_taken: u64,
     /// The number of the first that is pending.
     first: u64,
     /// Roughly how long the slower refusals have lately taken.
@@ -43,11 +46,13 @@ pub(super) struct Sends {
 impl Sends {
     /// `first` is the number of the next send.
     pub(super) fn new(first: u64) -> Self {
-        Self { pending: VecDeque::new(), first, refusal_time: Duration::ZERO }
+        Self { pending: VecDeque::new(), refusals_heard: 0, refusals_taken: 0, first, refusal_time: Duration::ZERO }
     }
 
-    pub(super) fn on_send(&mut self, at: Instant, tokens: f64) {
-        self.pending.push_back(Outcome { at, tokens, refused: false });
+    /// `in_flight` is how many other attempts are out. It is `None` for a send that was not noted when it went.
+    pub(super) fn on_send(&mut self, at: Instant, tokens: f64, in_flight: Option<u32>) {
+        let ahead = in_flight.map(|in_flight| u64::from(in_flight) + self.refusals_heard);
+        self.pending.push_back((Outcome { at, tokens, refused: false }, ahead));
     }
 
     /// Returns the length of the run of refusals that this one is in, given the `settled_run` that
@@ -57,24 +62,27 @@ impl Sends {
             self.refusal_time = took.max(self.refusal_time - self.refusal_time / 8);
         }
         let index = usize::try_from(number.checked_sub(self.first)?).ok()?;
-        self.pending.get_mut(index)?.refused = true;
-        let before = self.pending.range(..index).rev().take_while(|send| send.refused).count();
-        let from = self.pending.range(index..).take_while(|send| send.refused).count();
+        self.pending.get_mut(index)?.0.refused = true;
+        self.refusals_heard += 1;
+        let before = self.pending.range(..index).rev().take_while(|(send, _)| send.refused).count();
+        let from = self.pending.range(index..).take_while(|(send, _)| send.refused).count();
         Some(((before + from) as u32).saturating_add(if before == index { settled_run } else { 0 }))
     }
 
     /// The run of refusals that ends with the latest send.
     pub(super) fn latest_run(&self, settled_run: u32) -> u32 {
-        let run = self.pending.iter().rev().take_while(|send| send.refused).count();
+        let run = self.pending.iter().rev().take_while(|(send, _)| send.refused).count();
         (run as u32).saturating_add(if run == self.pending.len() { settled_run } else { 0 })
     }
 
-    /// The outcome of the earliest pending send, if it is known by now.
-    pub(super) fn take(&mut self, now: Instant) -> Option<Outcome> {
+    /// The outcome of the earliest pending send, if it is known by now, and how many accepted requests it found running.
+    pub(super) fn take(&mut self, now: Instant) -> Option<(Outcome, Option<u32>)> {
         let (patience, is_full) = (self.refusal_time * 3 / 2 + JITTER, self.pending.len() > MOST_PENDING);
-        let outcome = self.pending.pop_front_if(|send| send.refused || is_full || send.at + patience <= now)?;
-        self.first += 1;
-        Some(outcome)
+        let (outcome, ahead) =
+            self.pending.pop_front_if(|(send, _)| send.refused || is_full || send.at + patience <= now)?;
+        let running = ahead.map(|ahead| ahead.saturating_sub(self.refusals_taken) as u32);
+        (self.first, self.refusals_taken) = (self.first + 1, self.refusals_taken + u64::from(outcome.refused));
+        Some((outcome, running))
     }
 }
 
@@ -86,7 +94,7 @@ mod tests {
 
     fn five_at_once(at: Instant) -> Sends {
         let mut sends = Sends::new(10);
-        (0..5).for_each(|_| sends.on_send(at, 1.0));
+        (0..5).for_each(|out| sends.on_send(at, 1.0, Some(out)));
         sends
     }
 
@@ -103,8 +111,10 @@ mod tests {
         let mut sends = five_at_once(at);
         sends.on_refusal(11, REFUSAL, 0);
         assert!(sends.take(at + REFUSAL).is_none());
-        let refused: Vec<_> = std::iter::from_fn(|| sends.take(at + 2 * REFUSAL)).map(|send| send.refused).collect();
-        assert_eq!(refused, [false, true, false, false, false]);
+        let taken = std::iter::from_fn(|| sends.take(at + 2 * REFUSAL));
+        let (refused, running): (Vec<_>, Vec<_>) =
+            taken.map(|(send, running)| (send.refused, running.unwrap())).unzip();
+        assert_eq!((refused, running), (vec![false, true, false, false, false], vec![0, 1, 1, 2, 3]));
         assert_eq!(sends.on_refusal(12, 3 * REFUSAL, 0), None);
     }
 }
