@@ -25,12 +25,13 @@ def outage(binary: str, folder: Path, store: str, processes: int) -> int:
 
 
 def pause(binary: str, folder: Path, store: str) -> float:
-    """Seconds from the provider's 429 to one proxy until three others have been seen to hold."""
+    """Seconds from a run of 429s to one proxy until three others have been seen to hold."""
     with Provider() as provider, fleet(4, binary, folder, provider, store, "max_retries = 0") as proxies:
         provider.answer(429, {"retry-after": 10})
-        proxies[0].chat()
+        for _ in range(3):
+            proxies[0].chat()
         until(lambda: all(proxy.gate()["paused_for_ms"] for proxy in proxies[1:]), "the pause to spread")
-        return time.monotonic() - provider.times(429)[0]
+        return time.monotonic() - provider.times(429)[-1]
 
 
 def throughput(binary: str, store: str) -> float:

@@ -45,15 +45,53 @@ def test_four_proxies_waste_about_as_few_requests_as_one_and_share_one_probe(sta
     assert all(later - earlier > 0.9 for earlier, later in itertools.pairwise(shared[-3:]))
 
 
-def test_a_pause_holds_a_proxy_that_has_never_called_the_target(start, provider):
-    first, second = start(2, "max_retries = 0")
-    provider.answer(429, {"retry-after": 3})
-    assert first.chat() == 429
+@pytest.mark.parametrize("refused", [[0, 0, 0], [0, 1, 2]], ids=["in one proxy", "one in each of three"])
+def test_a_run_of_hints_holds_a_proxy_that_has_never_called_the_target(start, provider, refused):
+    *others, last = start(4, "max_retries = 0")
+    provider.answer(429, {"retry-after": 5})
+    assert [others[index].chat() for index in refused] == [429] * 3
     provider.answer(200)
-    until(lambda: second.gate()["paused_for_ms"], "the pause to spread")
-    assert second.chat() == 200
-    assert provider.times(200)[0] - provider.times(429)[0] >= 2.99
-    assert second.gate()["pace"] is not None
+    until(lambda: last.gate()["paused_for_ms"], "the pause to spread")
+    assert last.chat() == 200
+    assert provider.times(200)[0] - provider.times(429)[0] >= 4.99
+
+
+def test_one_hint_holds_no_other_proxy(start, provider, redis):
+    first, second = start(2, 'max_retries = 0\nmax_wait = "1s"')
+    provider.answer(429, {"retry-after": 300})
+    assert first.chat() == 429
+    until(lambda: "gate:" in redis.ask("keys", "*"), "the refusal to be told")
+    provider.answer(200)
+    assert [second.chat(), first.chat()] == [200, 200]
+
+
+def test_a_record_that_an_earlier_version_wrote_is_obeyed(start, provider, redis):
+    [proxy] = start(1, "max_retries = 0")
+    assert proxy.chat() == 200
+    name, now = proxy.gate()["name"], int(time.time() * 1000)
+    record = {"era": 0, "open": False, "next_probe": 0, "skipped": 0, "answered": True, "runs": {}}
+    record |= {"limited_at": now, "limited_by": "earlier", "resume": now + 300_000}
+    redis.ask("set", f"undaunted:{{gates}}:1:gate:{name}", json.dumps(record))
+    redis.ask("publish", "undaunted:gates:1", f"earlier {name}")
+    until(lambda: proxy.gate()["paused_for_ms"], "the pause to be heard of")
+
+
+def test_proxies_that_share_a_limit_all_keep_to_it(start, provider):
+    proxies, lock, full_at = start(3), threading.Lock(), 0
+
+    def twenty_a_second(_):
+        nonlocal full_at
+        with lock:
+            if full_at - time.monotonic() > 0.25:
+                return 429, {}
+            full_at = max(full_at, time.monotonic()) + 0.05
+            return 200, {}
+
+    provider.behave = twenty_a_second
+    with ThreadPoolExecutor(30) as pool:
+        assert set(pool.map(lambda proxy: proxy.chat(), proxies * 80)) == {200}
+    assert all(proxy.gate()["pace"] for proxy in proxies)
+    assert len(provider.times(429)) < 150
 
 
 def test_a_proxy_that_starts_during_an_outage_sends_nothing(start, provider):

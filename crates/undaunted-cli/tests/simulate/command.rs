@@ -5,7 +5,7 @@ use crate::{Score, score, simulate, simulate_in};
 #[test]
 fn the_same_seed_gives_the_same_output_and_another_does_not() {
     let scenarios = |seed| {
-        let output = simulate(&format!("--json --agents 20 --seeds 1 --seed {seed}"));
+        let output = simulate(&format!("--json --agents 5 --seeds 1 --seed {seed}"));
         serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()["scenarios"].take()
     };
     assert_eq!(scenarios(7), scenarios(7));
@@ -32,7 +32,9 @@ fn the_users_policy_and_fallbacks_are_what_is_simulated() {
 
 #[test]
 fn a_hung_request_ends_at_the_policys_timeout() {
-    let finished = |timeout| score("undaunted", &format!("lone-outage --fault hang --timeout {timeout}")).finished;
+    let finished = |timeout| {
+        score("undaunted", &format!("lone-outage --fault hang --timeout {timeout} --hedge-after none")).finished
+    };
     assert_eq!(["20s", "none"].map(finished), [1.0, 0.0]);
 }
 
@@ -55,6 +57,9 @@ fn bad_input_is_refused_with_its_cause() {
         ("--share NaN", "from 0 to 1"),
         ("--latency 5", "no unit"),
         ("--ramp 2years", "at most 24h"),
+        ("--tokens 9..1", "a range such as"),
+        ("--sweep 5 --strategy undaunted", "needs a baseline"),
+        ("--sweep 5 --scenario flaky", "cannot be used with"),
         ("--route opnai", "choose from openai"),
         ("--scenario lone-outage --svg missing/out.svg", "cannot write"),
         ("--agents 1 --fault-length none --max-retries 4000000000 --max-wait none", "still retrying"),

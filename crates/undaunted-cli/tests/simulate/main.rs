@@ -3,6 +3,9 @@
 mod command;
 mod sockets;
 mod standard;
+mod sweep;
+mod table;
+mod upstream;
 mod variations;
 
 use std::path::Path;
@@ -23,7 +26,12 @@ fn simulate(arguments: &str) -> Output {
 #[derive(Debug, Deserialize)]
 struct Score {
     finished: f64,
+    requests: f64,
     failed_requests: f64,
+    fallback_answers: f64,
+    limit_used: Option<f64>,
+    smallest_wait_s: Option<f64>,
+    largest_wait_s: Option<f64>,
     run_time_s: Option<f64>,
     last_finish_s: Option<f64>,
     slowest_resume_s: Option<f64>,
@@ -44,16 +52,17 @@ impl Score {
     }
 }
 
-/// `scenario` is a name, then any flags.
+/// `scenario` is a name, then any flags. Two seeds are played unless they say otherwise, since a debug build is slow.
 fn score(strategy: &str, scenario: &str) -> Score {
-    Score::read(&simulate(&format!("--json --strategy {strategy} --scenario {scenario}")))
+    let seeds = if scenario.contains("--seeds") { "" } else { "--seeds 2" };
+    Score::read(&simulate(&format!("--json --strategy {strategy} {seeds} --scenario {scenario}")))
 }
 
-/// The default policy's score, having checked that it finishes 99% of runs.
+/// The default policy's score, having checked that it finishes every run.
 #[track_caller]
 fn ours(scenario: &str) -> Score {
     let score = score("undaunted", scenario);
-    assert!(score.finished >= 0.99, "{scenario}: {score:?}");
+    assert!(score.finished == 1.0, "{scenario}: {score:?}");
     score
 }
 

@@ -1,77 +1,51 @@
 //! Small scenarios played twice: by the simulator, and in real time through `undaunted serve`.
 
-use std::convert::Infallible;
 use std::process::Stdio;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::Request;
 use http_body_util::{BodyExt, Full};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::rt::TokioExecutor;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
 use tokio::process::Command;
 
+use crate::upstream::{Arrival, BYTES_PER_TOKEN, Reply, Upstream};
 use crate::{UNDAUNTED, ours};
 
-const AGENTS: usize = 20;
-const ANSWER: &str = r#"{"choices": [{"message": {"role": "assistant", "content": "ok"}, "finish_reason": "stop"}]}"#;
+const AGENTS: u64 = 20;
+/// Far longer than any of these takes, and far shorter than a hung attempt's timeout.
+const PATIENCE: Duration = Duration::from_secs(240);
 
-struct Upstream {
-    /// The error, if any, for a request this many seconds after the first.
-    fault: Box<dyn Fn(f64) -> Option<u16> + Send + Sync>,
-    first_request: OnceLock<Instant>,
-    failed: AtomicU32,
-}
-
-impl Upstream {
-    async fn answer(self: Arc<Self>) -> Result<Response<Full<Bytes>>, Infallible> {
-        let error = (self.fault)(self.first_request.get_or_init(Instant::now).elapsed().as_secs_f64());
-        self.failed.fetch_add(error.is_some().into(), Ordering::Relaxed);
-        tokio::time::sleep(Duration::from_millis(if error.is_some() { 50 } else { 200 })).await;
-        let mut response = Response::builder().status(error.unwrap_or(200)).header("content-type", "application/json");
-        if error == Some(429) {
-            response = response.header("retry-after", "1");
-        }
-        Ok(response.body(if error.is_some() { "{}" } else { ANSWER }.into()).unwrap())
-    }
-
-    async fn serve(self: Arc<Self>, listener: TcpListener) {
-        while let Ok((socket, _)) = listener.accept().await {
-            let upstream = self.clone();
-            let service = service_fn(move |_| upstream.clone().answer());
-            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
-        }
-    }
-}
-
-/// Whether every call of one run succeeded.
-async fn run(proxy: &str, steps: u32) -> bool {
-    let client = Client::builder(TokioExecutor::new()).build_http();
+/// Makes one run's calls, of sizes in this range, and returns the seconds that they took.
+async fn run(proxy: &str, seed: u64, steps: u32, (least, most): (f64, f64)) -> f64 {
+    let (client, began) = (Client::builder(TokioExecutor::new()).build_http(), Instant::now());
+    let mut rng = fastrand::Rng::with_seed(seed);
     for _ in 0..steps {
+        let text = "a".repeat(BYTES_PER_TOKEN * (least * (most / least).powf(rng.f64())) as usize);
+        let body = format!(r#"{{"model": "m", "messages": [{{"role": "user", "content": "{text}"}}]}}"#);
         let request = Request::post(format!("{proxy}/openai/chat/completions"))
             .header("content-type", "application/json")
-            .body(Full::<Bytes>::from(r#"{"model": "m", "messages": []}"#));
+            .body(Full::<Bytes>::from(body));
         let (head, body) = client.request(request.unwrap()).await.unwrap().into_parts();
-        if !head.status.is_success() || body.collect().await.is_err() {
-            return false;
-        }
+        assert!(head.status.is_success() && body.collect().await.is_ok(), "{head:?}");
     }
-    true
+    began.elapsed().as_secs_f64()
 }
 
-async fn compare(scenario: &str, steps: u32, fault: impl Fn(f64) -> Option<u16> + Send + Sync + 'static) {
-    let simulated = ours(&format!("{scenario} --agents {AGENTS} --steps {steps} --ramp 0s --latency 200ms --spread 0"));
+/// Checks that every run finishes both ways, with about as many failed requests. Returns the provider's log.
+async fn compare(
+    scenario: &str,
+    steps: u32,
+    sizes @ (least, most): (f64, f64),
+    reply: impl FnMut(Arrival) -> Reply + Send + 'static,
+) -> Vec<(Arrival, bool)> {
+    let workload =
+        format!("--agents {AGENTS} --steps {steps} --tokens {least}..{most} --ramp 0s --latency 200ms --spread 0");
+    let simulated = ours(&format!("{scenario} {workload} --seeds 5"));
 
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap();
-    let upstream = Arc::new(Upstream { fault: Box::new(fault), first_request: OnceLock::new(), failed: 0.into() });
-    tokio::spawn(upstream.clone().serve(listener));
+    let (upstream, address) = Upstream::start(reply).await;
     let directory = tempfile::tempdir().unwrap();
     let route = |name| format!("[routes.{name}]\ntargets = [{{ url = \"http://{address}\" }}]\n");
     let config = ["openai", "anthropic", "gemini"].map(route).concat();
@@ -89,32 +63,74 @@ async fn compare(scenario: &str, steps: u32, fault: impl Fn(f64) -> Option<u16> 
     let greeting = lines.next_line().await.unwrap().unwrap();
     let proxy = greeting.strip_prefix("listening on ").unwrap();
 
-    let runs = futures_util::future::join_all((0..AGENTS).map(|_| run(proxy, steps))).await;
-    let finished = runs.iter().filter(|finished| **finished).count() as f64 / AGENTS as f64;
-    let failed = f64::from(upstream.failed.load(Ordering::Relaxed));
-    println!("{scenario}: {failed} failed requests over sockets, {} simulated", simulated.failed_requests);
-    assert_eq!(finished, simulated.finished);
+    let runs = futures_util::future::join_all((0..AGENTS).map(|seed| run(proxy, seed, steps, sizes)));
+    let run_time = tokio::time::timeout(PATIENCE, runs).await.unwrap().iter().sum::<f64>() / AGENTS as f64;
+    let log = upstream.log.lock().unwrap().clone();
+    let failed = log.iter().filter(|(_, answered)| !answered).count() as f64;
+    let (simulated_failed, simulated_time) = (simulated.failed_requests, simulated.run_time_s.unwrap());
+    println!("{scenario}: {failed} failed, {run_time:.1} s a run; simulated {simulated_failed}, {simulated_time:.1} s");
     // A busy machine spreads out or bunches the requests that are on their way when a fault shows.
-    assert!(failed > 0.0 && (failed - simulated.failed_requests).abs() <= AGENTS as f64);
+    assert!(failed > 0.0 && (failed - simulated_failed).abs() <= AGENTS as f64);
+    log
+}
+
+const SMALL: (f64, f64) = (10.0, 10.0);
+
+fn plain(status: u16) -> Reply {
+    (Some(status), if status == 429 { vec![("retry-after", "1".into())] } else { Vec::new() })
 }
 
 #[tokio::test]
 async fn an_outage_goes_as_simulated() {
-    let fault = |at| (0.5..8.5).contains(&at).then_some(503);
-    compare("outage --fault-start 500ms --fault-length 8s", 20, fault).await;
+    let reply = |request: Arrival| plain(if (0.5..8.5).contains(&request.at) { 503 } else { 200 });
+    compare("outage --fault-start 500ms --fault-length 8s", 20, SMALL, reply).await;
 }
 
 #[tokio::test]
 async fn a_rate_limit_goes_as_simulated() {
     // The time at which a bucket of 10, refilled at 10 a second, would be full again.
-    let full_at = Mutex::new(0.0_f64);
-    let fault = move |at: f64| {
-        let mut full_at = full_at.lock().unwrap();
-        if *full_at - at > 0.9001 {
-            return Some(429);
+    let mut full_at = 0.0_f64;
+    let reply = move |Arrival { at, .. }| {
+        if full_at - at > 0.9001 {
+            return plain(429);
         }
-        *full_at = full_at.max(at) + 0.1;
-        None
+        full_at = full_at.max(at) + 0.1;
+        plain(200)
     };
-    compare("rate-limit", 6, fault).await;
+    compare("rate-limit", 6, SMALL, reply).await;
+}
+
+#[tokio::test]
+async fn hangs_go_as_simulated() {
+    let reply = |request: Arrival| if request.nth % 20 == 7 { (None, Vec::new()) } else { plain(200) };
+    let log = compare("flaky-hang", 20, SMALL, reply).await;
+    assert!(log.len() <= 440, "{} requests for 400 calls", log.len());
+}
+
+#[tokio::test]
+async fn noisy_429s_go_as_simulated() {
+    let log = compare("noisy-429", 20, SMALL, |request| plain(if request.nth % 10 == 7 { 429 } else { 200 })).await;
+    let others_went_on = |refused: &Arrival| log.iter().any(|(other, _)| (0.3..0.9).contains(&(other.at - refused.at)));
+    let refusals: Vec<_> =
+        log.iter().filter(|(_, answered)| !answered).map(|(request, _)| others_went_on(request)).collect();
+    assert!(refusals.iter().filter(|went_on| **went_on).count() * 2 > refusals.len(), "{refusals:?}");
+}
+
+#[tokio::test]
+async fn a_token_limit_goes_as_simulated() {
+    const LIMIT: f64 = 600_000.0;
+    let (mut level, mut then) = (LIMIT, 0.0);
+    let reply = move |Arrival { at, tokens, .. }| {
+        (level, then) = ((level + (at - then) * LIMIT / 60.0).min(LIMIT), at);
+        let fits = tokens <= level;
+        level -= if fits { tokens } else { 0.0 };
+        let (status, mut headers) = plain(if fits { 200 } else { 429 });
+        headers.extend([
+            ("x-ratelimit-limit-tokens", LIMIT.to_string()),
+            ("x-ratelimit-remaining-tokens", level.floor().to_string()),
+            ("x-ratelimit-reset-tokens", format!("{:.3}s", (LIMIT - level) / LIMIT * 60.0)),
+        ]);
+        (status, headers)
+    };
+    compare(&format!("token-limit --token-limit {LIMIT}"), 6, (1_000.0, 20_000.0), reply).await;
 }

@@ -47,6 +47,13 @@ fn baselines_make_the_attempts_that_they_are_said_to() {
 }
 
 #[test]
+fn a_baselines_timeout_limits_a_streams_silence_and_not_its_length() {
+    let finished =
+        |flags| score("openai-sdk", &format!("healthy --agents 1 --latency 15m --spread 0 {flags}")).finished;
+    assert_eq!(["", "--stream"].map(finished), [0.0, 1.0]);
+}
+
+#[test]
 fn without_retries_runs_finish_as_often_as_chance_says() {
     let finished = score("no-retry", "flaky --agents 2000").finished;
     assert!((finished - 0.9_f64.powi(20)).abs() < 0.01, "{finished}");

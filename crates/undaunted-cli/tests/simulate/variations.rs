@@ -74,8 +74,45 @@ fn the_pace_lets_go_soon_after_a_limit_is_lifted() {
 }
 
 #[test]
-fn a_line_longer_than_max_wait_keeps_nearly_as_many_runs_as_fit_in_it() {
-    let fit = 10.0 * 120.0 / 2000.0;
-    let finished = score("undaunted", "rate-limit --agents 2000 --steps 5 --seeds 1").finished;
-    assert!(finished >= 0.9 * fit, "{finished}");
+fn a_limit_on_requests_at_once_is_used_in_full_with_few_refusals() {
+    // So many calls of about 1.97 s, so many at a time.
+    for (flags, seconds_needed) in [("--agents 30 --slots 4 --fault 429", 295.0), ("--agents 100 --slots 20", 197.0)] {
+        let ours = ours(&format!("healthy --ramp 1s {flags}"));
+        at_most(ours.last_finish_s, 1.1 * seconds_needed, flags);
+        at_most(ours.failed_requests, 0.15 * ours.requests, flags);
+    }
+}
+
+#[test]
+fn a_limit_is_found_amid_noise_and_whatever_the_requests_sizes() {
+    for flags in ["--share 0.02", "--share 0.1", "--tokens 1000..100000", "--tokens 1000..100000 --headers honest"] {
+        let ours = ours(&format!("bare-limit {flags}"));
+        assert!(ours.limit_used > Some(0.85) && ours.failed_requests < 0.15 * ours.requests, "{flags}: {ours:?}");
+    }
+}
+
+#[test]
+fn absurd_headers_do_no_harm() {
+    for scenario in ["noisy-429 --agents 50", "rate-limit --agents 50"] {
+        let without = ours(scenario).slowdown;
+        for headers in ["empty", "random"] {
+            at_most(ours(&format!("{scenario} --headers {headers}")).slowdown, 1.05 * without, headers);
+        }
+    }
+}
+
+#[test]
+fn a_hint_far_longer_than_the_limit_behind_it_does_not_stop_everyone() {
+    at_most(ours("rate-limit --agents 50 --retry-after 20s --headers honest").last_finish_s, 135.0, "a long hint");
+}
+
+#[test]
+fn callers_with_a_fallback_keep_a_limited_primary_busy_without_queueing_for_it() {
+    let ours = ours("rate-limit --agents 100 --fallbacks 1");
+    assert!(ours.slowdown < 1.1 && ours.limit_used > Some(0.7), "{ours:?}");
+}
+
+#[test]
+fn a_provider_that_slows_under_load_is_not_sent_more() {
+    at_most(ours("congestion").requests, 1.02 * 4000.0, "congestion");
 }

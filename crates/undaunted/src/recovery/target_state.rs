@@ -55,7 +55,10 @@ impl TargetState {
         let is_unavailable = failure.means_unavailable() || (is_down && failure.counts_against_target());
         self.outwaited += u32::from(plan.policy.values().outwaits && is_unavailable && waits);
         self.failures = self.failures.saturating_add(1);
-        if now.saturating_duration_since(attempt.at) >= SLOW {
+        // An attempt that hung was not billed, so where attempts are known to hang only the count bounds them.
+        let has_hung =
+            failure.is_silence() && plan.targets[attempt.target].gate.as_ref().is_some_and(|gate| gate.is_hanging(now));
+        if now.saturating_duration_since(attempt.at) >= SLOW && !has_hung {
             *(if is_down && failure.is_silence() { &mut self.unheard } else { &mut self.slow }) += 1;
         }
         self.bad_samples += u32::from(failure.is(Circumstance::BadSample));

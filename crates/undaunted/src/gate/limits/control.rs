@@ -38,6 +38,8 @@ pub(super) struct Control {
     /// The share that was refused before there was a pace, and since.
     unpaced: f64,
     paced: Share,
+    /// While pacing by size: the requests a second that were being accepted, and the small refusals less the others.
+    by_count: (f64, i32),
     failed_trials: u32,
     /// The refusals still to come before there may be another trial.
     respite: u32,
@@ -113,9 +115,22 @@ impl Control {
         if self.pace.is_none() {
             (self.unpaced, self.paced) = (stretch.share.value(), Share::default());
         }
+        self.by_count = (stretch.rate(None), 0);
         let rate = TRIAL_PACE * stretch.rate(unit);
         self.pace = Some(Pace::new(now, rate, unit).following(self.pace.as_ref()));
         (self.excess, self.spacing, self.respite) = Default::default();
+    }
+
+    /// A pace by size sends small requests in quick succession, so if those are what is refused, the limit
+    /// is on requests after all. Returns whether this refusal has shown that, and so changed the pace.
+    pub(super) fn doubt_size(&mut self, now: Instant, tokens: f64) -> bool {
+        let Some(unit) = self.pace.as_ref().and_then(Pace::unit) else { return false };
+        let (rate, small) = &mut self.by_count;
+        *small = (*small + if tokens < unit / 3.0 { 1 } else { -1 }).max(-4);
+        if *small >= 2 {
+            self.pace = Some(Pace::new(now, TRIAL_PACE * *rate, None));
+        }
+        *small >= 2
     }
 
     /// The pace holds nobody back.
@@ -181,6 +196,19 @@ mod tests {
     fn a_limit_is_paced() {
         let (share, sent) = drive(&mut Control::default(), &mut Instant::now(), limit());
         assert!(share < 0.05 && sent > 1150, "{share} of {sent}");
+    }
+
+    #[test]
+    fn a_pace_by_size_that_gets_small_requests_refused_becomes_one_by_count() {
+        let now = Instant::now();
+        let paced =
+            || Control { pace: Some(Pace::new(now, 1.0, Some(9e3))), by_count: (10.0, 0), ..Control::default() };
+        let rate_after = |refused: [f64; 3]| {
+            let mut control = paced();
+            refused.iter().for_each(|tokens| _ = control.doubt_size(now, *tokens));
+            control.pace.unwrap().rate()
+        };
+        assert_eq!([[1e3, 5e4, 1e3], [1e3, 2e3, 1e3]].map(rate_after), [1.0, 9.0]);
     }
 
     #[test]

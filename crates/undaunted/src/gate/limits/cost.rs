@@ -58,6 +58,10 @@ impl Costs {
         (if refused { &mut self.refused } else { &mut self.accepted }).add(tokens.ln());
     }
 
+    pub(super) fn forget_refusals(&mut self) {
+        self.refused = Mean::default();
+    }
+
     /// Returns by how much the request exceeded its estimate, beyond what requests usually do.
     /// The usual error needs no correction, since a pace is learned in estimated tokens.
     pub(super) fn on_usage(&mut self, estimate: u64, used: u64) -> f64 {

@@ -88,6 +88,9 @@ impl Episode {
                 self.control = Control::default();
                 continue;
             }
+            if outcome.refused && self.control.doubt_size(now, outcome.tokens) {
+                self.costs.forget_refusals();
+            }
             self.control.observe(now, outcome);
             if outcome.refused && waiting + elsewhere >= SMALLEST_CROWD && self.control.wants_trial(elsewhere > 0) {
                 self.control.try_pacing(now, self.costs.unit());

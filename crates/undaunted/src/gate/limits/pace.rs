@@ -81,6 +81,10 @@ impl Pace {
         self.rate
     }
 
+    pub(super) fn unit(&self) -> Option<f64> {
+        self.unit
+    }
+
     /// Whether it is below a rate that the target has accepted.
     pub(super) fn is_within_limit(&self) -> bool {
         self.rate <= self.floor * (1.0 + 2.0 * CUT)
