@@ -103,3 +103,24 @@ async def test_an_async_timeout_falls_back_only_if_the_write_inside_has_ended(ca
     release.set()
     await charge()
     assert fell_back.is_set() == has_ended
+
+
+@pytest.mark.parametrize("is_write", [False, True], ids=["replaced by its retry", "itself a write, left to finish"])
+def test_a_write_inside_a_thread_that_timed_out_is_made_once(is_write):
+    release, first_ended, runs, effects = threading.Event(), threading.Event(), [], []
+    charge = resilient(lambda: effects.append("paid"), name="charge", write=True)
+
+    def checkout():
+        runs.append(1)
+        if len(runs) > 1:
+            return charge()
+        try:
+            release.wait()
+            charge()
+        finally:
+            first_ended.set()
+
+    resilient(checkout, timeout=1, write=is_write, on_failure="message")()
+    release.set()
+    assert first_ended.wait(60)
+    assert (len(runs), effects) == (1 if is_write else 2, ["paid"])

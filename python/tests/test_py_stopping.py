@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 import undaunted
-from py_support import HttpError, output_of, scripted, start_script
+from py_support import Caller, HttpError, output_of, scripted, start_script
 from undaunted import resilient
 
 HOUR = 3600
@@ -142,12 +142,10 @@ def test_a_streams_deadline_passes_while_its_consumer_is_away(caller):
 
 
 @pytest.mark.parametrize("limit", ["timeout", "deadline"])
-@pytest.mark.parametrize("is_async", [False, True], ids=["sync verify", "async verify"])
-def test_a_verify_that_hangs_cannot_tell_once_time_is_up(caller, limit, is_async):
-    if is_async and not caller.is_async:
-        pytest.skip("a sync write cannot have an async verify")
-    release = threading.Event()
-    verify = (lambda: asyncio.sleep(HOUR)) if is_async else release.wait
+@pytest.mark.parametrize("forms", ["sync, sync", "async, sync", "async, async"])
+def test_a_verify_that_hangs_cannot_tell_once_time_is_up(limit, forms):
+    caller, release = Caller(is_async=forms.startswith("async")), threading.Event()
+    verify = (lambda: asyncio.sleep(HOUR)) if forms.endswith("async") else release.wait
     charge = scripted(ConnectionResetError())
     with pytest.raises(undaunted.OutcomeUnknown):
         caller.resilient(lambda: charge(), verify=lambda: verify(), **{limit: 1})()

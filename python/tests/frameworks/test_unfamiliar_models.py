@@ -148,6 +148,21 @@ def test_a_hedge_answers_for_a_model_that_hangs_and_the_loser_is_never_shown(fro
     assert [(each.hedge, each.cancelled) for each in front.report.attempts] == [(False, True), (True, False)]
 
 
+@pytest.mark.parametrize("name", ["chat", "async chat stream", "messages stream", "adk messages"])
+def test_rate_limit_headers_on_an_answer_hold_back_the_next_call(name, provider, no_waiting):
+    def leaving(remaining):
+        stated = {"limit": 100, "remaining": remaining, "reset": "60s"}
+        return {f"x-ratelimit-{key}-tokens": value for key, value in stated.items()}
+
+    # The gate heeds them after a refusal, and only if it has seen them move.
+    refusal = Error(429, "rate_limit_exceeded", headers=leaving(0))
+    a = provider(Answer("Hello", headers=leaving(25)), refusal, Answer("Hello", headers=leaving(0)))
+    front = Front(*FRONTS[name])
+    for _ in range(3):
+        front.ask(a)
+    assert front.report.waited > 1
+
+
 @pytest.mark.parametrize("ending", ["breaks", "stall"])
 @pytest.mark.parametrize("name", ["chat stream", "async chat stream", "messages stream", "adk gemini stream"])
 def test_a_finished_answer_survives_what_happens_to_its_connection(name, ending, provider):

@@ -12,7 +12,6 @@ from typing import Any, Literal
 from undaunted import Failure, Policy, Report
 from undaunted._agent.context import setting
 from undaunted._agent.selection import Names
-from undaunted._agent.selection import name_of as name_of
 from undaunted._agent.writes import WriteRules
 from undaunted._driver import Attempt, Hooks, Plan, Target
 from undaunted._driver.write import running_write, write_key

@@ -14,8 +14,8 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import is_invalid_resume
 
 from undaunted import GIVE_UP, Policy, classify, report_of
+from undaunted._agent.selection import name_of
 from undaunted._agent.targets import gate_of
-from undaunted._agent.tools import name_of
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target, in_doubt
 from undaunted._native import Gate
 from undaunted._options import RetryOn, listed, predicate

@@ -18,10 +18,11 @@ pub const ANY_REPEAT: &str = "any repeat";
 impl Call {
     /// Something happened to an attempt. Returns whether the attempt is still wanted.
     ///
-    /// For [`Signal::WriteBegan`] that means whether the write may go ahead, which only a lost race forbids.
+    /// For [`Signal::WriteBegan`] that means whether the write may go ahead, which it may not inside an
+    /// attempt that another can have replaced: one that lost a race, or one of a safe call that timed out.
     pub fn signal(&mut self, number: u32, signal: Signal) -> bool {
         if !self.recovery().is_running(number) {
-            return signal == Signal::WriteBegan && !self.has_lost(number);
+            return signal == Signal::WriteBegan && !self.timed_out.contains(&number) && !self.has_lost(number);
         }
         let told = match signal {
             Signal::Bytes => recovery::Signal::Bytes,

@@ -41,6 +41,8 @@ pub struct Call {
     pub(super) writes_inside: u32,
     /// The writes that nobody waits for, by attempt.
     pub(super) late: Vec<(u32, Late)>,
+    /// The attempts of a safe call that timed out, and that a retry may have replaced.
+    pub(super) timed_out: Vec<u32>,
     /// The attempts that were running when the caller left.
     pub(super) left: Vec<u32>,
 }
@@ -58,8 +60,19 @@ impl Call {
                 if options.verifies { write.with_verify() } else { write }.into()
             }
         };
-        let (rules, late, left) = (plan.rules.clone(), Vec::new(), Vec::new());
-        Self { state, rules, clock, sleeper: None, is_racing: false, is_answered: false, writes_inside: 0, late, left }
+        let (rules, late, timed_out, left) = (plan.rules.clone(), Vec::new(), Vec::new(), Vec::new());
+        Self {
+            state,
+            rules,
+            clock,
+            sleeper: None,
+            is_racing: false,
+            is_answered: false,
+            writes_inside: 0,
+            late,
+            timed_out,
+            left,
+        }
     }
 
     /// The first attempt of a safe call, if nothing stands in its way. Otherwise, [`poll`](Self::poll).
@@ -78,7 +91,9 @@ impl Call {
                 Step::Attempt(order(&attempt))
             }
             recovery::Step::Abandon { number, reason } => {
-                Step::Abandon { number, timed_out: reason == Abandoned::TimedOut, grace: self.leave_running(number) }
+                let timed_out = reason == Abandoned::TimedOut;
+                self.timed_out.extend((timed_out && self.state.write().is_none()).then_some(number));
+                Step::Abandon { number, timed_out, grace: self.leave_running(number) }
             }
             recovery::Step::Wait { until } => {
                 self.sleeper = Some((waker, until));
