@@ -6,6 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use undaunted::Usage;
+use undaunted::spans::Description;
 use undaunted_bridge::{Call, CallOptions, Order, Step};
 
 use crate::convert::{from_json, from_name, invalid, to_json};
@@ -126,6 +127,11 @@ impl Machine {
     fn report(&self, py: Python<'_>) -> PyResult<(String, String, String)> {
         let report = self.with(py, |call| call.report())?;
         Ok((to_json(&report), report.summary(), report.to_string()))
+    }
+
+    fn spans(&self, py: Python<'_>, description: &str) -> PyResult<String> {
+        let description: Description = from_json(description)?;
+        Ok(to_json(description.spans(&self.with(py, |call| call.report())?)))
     }
 
     fn leading_target(&self, py: Python<'_>) -> PyResult<Option<usize>> {

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from undaunted._driver import Attempt
 from undaunted._driver.alarm import COUNTS_CANCELS, Alarm
+from undaunted._driver.tracing import is_tracing
 from undaunted._native import Machine
 from undaunted._operation import Function, Operation, latest_call
 
@@ -66,7 +67,7 @@ def _function(operation: Operation) -> Function:
     is_direct = operation.is_plain and not (plan.has_timers or plan.is_for_model)
 
     def function(*args: Any, **kwargs: Any) -> Any:
-        machine = Machine(plan.native) if is_direct else None
+        machine = Machine(plan.native) if is_direct and not is_tracing() else None
         order = raised = None
         if machine and (order := machine.begin()) and order[0] == 0:
             try:
@@ -92,7 +93,7 @@ def _coroutine(operation: Operation) -> Function:
     is_direct = operation.is_plain and COUNTS_CANCELS and not (plan.native.may_hedge() or plan.is_for_model)
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        machine = Machine(plan.native) if is_direct else None
+        machine = Machine(plan.native) if is_direct and not is_tracing() else None
         order = raised = None
         if machine and (order := machine.begin()) and order[0] == 0:
             timeout = order[2]

@@ -34,7 +34,7 @@ def hosted_model(model: str, url: str, keys: Iterable[object], prices: Prices | 
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     gate = model_gate_name(origin, model.removeprefix("models/"), [key for key in keys if isinstance(key, str)])
-    return Target(f"{model} ({origin}{parts.path.rstrip('/')})", Gate(gate), prices)
+    return Target(f"{model} ({origin}{parts.path.rstrip('/')})", Gate(gate), prices, model, origin)
 
 
 def target_behind(holder: object, model: str, prices: Prices | None) -> Target | None:

@@ -37,6 +37,8 @@ class _Bell:
 class AsyncRunner(Runner):
     """An attempt runs in the caller's own task, as it would without us. A write or a hedge has a task of its own."""
 
+    _is_async = True
+
     def __init__(self, call: CallState, exchange: Callable[[Attempt], Exchange]) -> None:
         self._loop = asyncio.get_running_loop()
         self._bell = _Bell()

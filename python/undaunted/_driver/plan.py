@@ -25,6 +25,9 @@ class Target:
     name: str
     gate: Gate | None = None
     prices: Prices | None = None
+    model: str | None = None
+    origin: str | None = None
+    """With `model`, what a trace says of a hosted model."""
 
 
 class Plan:

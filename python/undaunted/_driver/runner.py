@@ -48,6 +48,8 @@ class Item:
 class Runner(ABC):
     """Runs one call's attempts. `wake` is called, on any thread, when the machine should be polled early."""
 
+    _is_async = False
+
     def __init__(self, call: CallState, exchange: Callable[[Attempt], Exchange], wake: Callable[[], object]) -> None:
         self._call = call
         self._exchange = exchange
@@ -107,6 +109,9 @@ class Runner(ABC):
     def _open(self, order: Order) -> Exchange:
         exchange = self._exchange(Attempt(self._call.machine, order))
         self._running[exchange.attempt.number] = exchange
+        if trace := self._call.trace:
+            work = trace.around(exchange.attempt.number, exchange.work, is_async=self._is_async)
+            exchange.work = work  # type: ignore[method-assign]
         return exchange
 
     def _abandon(self, number: int, timed_out: bool, grace: float | None) -> None:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from undaunted import _native
 from undaunted._classify import passes_through
 from undaunted._classify.lineage import attribute
-from undaunted._driver import nesting
+from undaunted._driver import nesting, tracing
 from undaunted._driver.attempt import Abandoned, Attempt
 from undaunted._driver.failing import error_of
 from undaunted._driver.hooks import GIVE_UP, RETRY, Hooks, Rejected
@@ -78,6 +78,7 @@ class CallState:
         self._answers: dict[int, End] = {}
         """By attempt, those with which the machine may yet finish."""
         self._around = nesting.begin_write() if write else ()
+        self.trace = tracing.begin(plan, self.machine)
 
     def report(self) -> Report:
         """The account of the call so far."""
@@ -114,6 +115,7 @@ class CallState:
 
     def leave(self) -> None:
         self.machine.cancel()
+        self._end_trace()
         self._tell_outer_calls()
 
     def usage_in(self, value: Any) -> Usage | None:
@@ -201,6 +203,10 @@ class CallState:
         elif error is not None and not isinstance(error, Abandoned) and passes_through(error):
             raise error
 
+    def _end_trace(self) -> None:
+        if self.trace:
+            self.trace.finish()
+
     def _tell_outer_calls(self) -> None:
         if self._around and self.report().outcome != "unknown":
             around, self._around = self._around, ()
@@ -242,10 +248,12 @@ class CallState:
 
     def _finish(self, winner: int | None) -> Requests:
         if self._interrupt is not None:
+            self._end_trace()
             self._tell_outer_calls()
             return End(error=self._interrupt)
         end = self._answers.get(winner or 0) or self._replayed() or (yield from self._give_up())
         if end is not None:
+            self._end_trace()
             self._tell_outer_calls()
             if self.hooks.on_report:
                 yield self.hooks.on_report(self.report())

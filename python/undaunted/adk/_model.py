@@ -138,7 +138,7 @@ class ResilientLlm(BaseLlm):
         # Its client is not made here: for a fallback that is never needed, that would look for credentials.
         if type(model) is Gemini and model.client is None:
             return hosted_model(model.model, *_gemini_address(model), prices)
-        return Target(model.model, gate_of(getattr(model, "client", None) or model, model.model), prices)
+        return Target(model.model, gate_of(getattr(model, "client", None) or model, model.model), prices, model.model)
 
 
 def _gemini_address(model: Gemini) -> tuple[str, list[object]]:

@@ -92,7 +92,7 @@ class _Chain:
         self.accepts = predicate(middleware.fallback_on)
         self._own_error: Exception | None = None
         targets = [_models.target(model) for model in self.models]
-        targets = targets if middleware._gate else [Target(target.name) for target in targets]
+        targets = targets if middleware._gate else [Target(it.name, model=it.model, origin=it.origin) for it in targets]
         hooks = Hooks(adapt=self._adapt, on_failure=_raise_last)
         self.call = Call(
             Plan("model", middleware._policy, targets, streaming=_models.will_stream(request.model)), hooks

@@ -109,7 +109,7 @@ def target(model: object, prices: Mapping[str, Prices] | None = None) -> Target:
     model = _innermost(model)
     name = model_name(model)
     price = (prices or {}).get(name)
-    return target_behind(model, name, price) or Target(name, gate_of(model), price)
+    return target_behind(model, name, price) or Target(name, gate_of(model), price, name)
 
 
 def redirected(request: Request, model: BaseChatModel) -> Request:

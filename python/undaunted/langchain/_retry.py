@@ -111,7 +111,7 @@ class _RetryMiddleware(Middleware):
     def _call(self, target: Target, give_up: Callable[[Exception, str], object], *, streaming: bool = False) -> Call:
         """`give_up` makes the answer for `on_failure`, from the error and LangChain's words for it."""
         if self._gate is not True:
-            target = Target(target.name, Gate(self._gate) if self._gate else None)
+            target = Target(target.name, Gate(self._gate) if self._gate else None, None, target.model, target.origin)
         retry_on = predicate(self.retry_on)
         rejected = False
 
