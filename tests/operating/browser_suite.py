@@ -132,6 +132,20 @@ def test_hostile_text_stays_text_and_fits_a_phone(serve, page, primary, scheme):
     assert page.locator("html").evaluate("html => html.scrollWidth") <= 360
 
 
+def test_an_open_call_stays_put_until_newer_ones_are_asked_for(serve, page, primary):
+    proxy = serve(configuration(primary))
+    primary.otherwise = error(400, "invalid_request_error")
+    proxy.chat(model="first")
+    page.goto(proxy.url)
+    page.locator(".call summary").click()
+    proxy.chat(model="second")
+    expect(page.get_by_role("button", name="Show newer calls")).to_be_visible()
+    assert page.locator(".call").count() == 1
+    page.get_by_role("button", name="Show newer calls").click()
+    expect(page.locator(".call summary")).to_contain_text(["second", "first"])
+    expect(page.locator(".call [open]")).to_contain_text("first")
+
+
 def test_a_proxy_that_stops_answering_is_not_shown_as_live(serve, page, primary):
     proxy = serve(configuration(primary))
     page.goto(proxy.url)

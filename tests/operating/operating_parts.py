@@ -95,10 +95,12 @@ class Proxy(Address, Child):
         self.undaunted, folder = undaunted, Path(tempfile.mkdtemp(dir=folder))
         self.config, self.log = folder / "undaunted.toml", folder / "log"
         self.config.write_text(config)
-        command = [undaunted, "serve", "--listen", "127.0.0.1:0", "--workers", "1", "--config", self.config, *flags]
+        command = [undaunted, "serve", "--listen", "127.0.0.1:0", "--workers", "1", *flags]
         with self.log.open("w") as log:
             environment = os.environ | variables
-            self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment, text=True)
+            self.process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, cwd=folder, env=environment, text=True
+            )
         line = self.process.stdout.readline()
         assert line, self.log.read_text()
         super().__init__(line.split()[-1], variables.get("TOKEN"))
@@ -108,8 +110,8 @@ class Proxy(Address, Child):
         return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
     def reload(self, config):
-        """Returns what the proxy logged."""
-        self.config.write_text(config)
+        """Returns what the proxy logged. With `None`, the file is removed."""
+        self.config.unlink() if config is None else self.config.write_text(config)
         earlier = len(self.log.read_text())
         self.process.send_signal(signal.SIGHUP)
         until(lambda: "reloaded" in self.log.read_text()[earlier:], "the reload")

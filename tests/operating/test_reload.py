@@ -58,6 +58,12 @@ def test_a_bad_configuration_leaves_the_old_one_running(serve, primary, fallback
     assert "undaunted_last_reload_successful 1" in proxy.request("GET", "/metrics").text
 
 
+def test_a_file_that_has_gone_does_not_bring_back_the_default_routes(serve, primary):
+    proxy = serve(configuration(primary))
+    assert "undaunted.toml has gone" in proxy.reload(None)
+    assert {target["origin"] for target in proxy.get("/status/live")["targets"]} == {primary.url}
+
+
 def test_orders_and_history_outlive_a_reload_and_a_new_token_applies(serve, primary, fallback):
     proxy = serve(configuration(primary, fallback), TOKEN="open-sesame")
     proxy.chat()

@@ -22,7 +22,7 @@ impl Hangups {
     }
 
     /// Gives `proxy` what `load` reads, at each signal. It returns if one means that the terminal has closed.
-    pub(super) async fn reload(mut self, proxy: &Proxy, at_start: &Server, load: impl Fn() -> miette::Result<Config>) {
+    pub(super) async fn reload(mut self, proxy: &Proxy, at_start: &Config, load: impl Fn() -> miette::Result<Config>) {
         loop {
             #[cfg(unix)]
             self.signal.recv().await;
@@ -31,7 +31,7 @@ impl Hangups {
             if self.has_terminal && !io::stderr().is_terminal() {
                 return;
             }
-            match proxy.reload(load().inspect(|config| warn_of_fixed_settings(at_start, &config.server))) {
+            match proxy.reload(load().and_then(|config| follow(at_start, config))) {
                 Ok(()) => tracing::info!("the configuration was reloaded"),
                 Err(error) => {
                     let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
@@ -40,6 +40,16 @@ impl Hangups {
             }
         }
     }
+}
+
+/// Checks `new` as a successor of the configuration that the proxy started with.
+fn follow(at_start: &Config, new: Config) -> miette::Result<Config> {
+    // With no file, every route would lead to its default provider.
+    if let (Some(path), None) = (&at_start.path, &new.path) {
+        miette::bail!("{} has gone", path.display());
+    }
+    warn_of_fixed_settings(&at_start.server, &new.server);
+    Ok(new)
 }
 
 fn warn_of_fixed_settings(old: &Server, new: &Server) {

@@ -87,14 +87,15 @@ impl Args {
 
 async fn serve(options: Options, address: SocketAddr, load: impl Fn() -> miette::Result<Config>) -> miette::Result<u8> {
     let routes: Vec<_> = options.config.routes.iter().map(|route| format!("/{}", route.name)).collect();
-    let at_start = options.config.server.clone();
+    let at_start = options.config.clone();
     let proxy = Proxy::new(options)?;
     let (mut signals, hangups) = (Signals::new().into_diagnostic()?, Hangups::new().into_diagnostic()?);
     let listener = listen(address).into_diagnostic().wrap_err_with(|| format!("cannot listen on {address}"))?;
+    let address = listener.local_addr().into_diagnostic()?;
     // A service may have been started with nowhere to print.
-    let _ = writeln!(std::io::stdout(), "listening on http://{}", listener.local_addr().into_diagnostic()?);
+    let _ = writeln!(std::io::stdout(), "listening on http://{address}");
     tracing::info!("routes: {}", routes.join(" "));
-    tracing::info!("the status page is at /");
+    tracing::info!("the status page is at http://{address}/");
 
     let shutdown = CancellationToken::new();
     let signalled = async {

@@ -23,6 +23,7 @@ use crate::proxy::{Mount, Options, Proxy, listen};
 const AGENTS: u64 = 8;
 /// How long an agent thinks between two calls, in milliseconds.
 const THINKING: std::ops::Range<u64> = 400..1600;
+const BETWEEN_PAYMENTS: Duration = Duration::from_millis(1500);
 
 struct Stage {
     primary: FaultyServer,
@@ -55,6 +56,7 @@ pub(crate) async fn play(seed: u64) -> io::Result<Infallible> {
     let agents = futures_util::future::join_all((0..AGENTS).map(|agent| stage.work(seed.wrapping_add(agent))));
     tokio::select! {
         _ = agents => unreachable!("agents never stop"),
+        never = stage.take_payments() => match never {},
         ended = stage.direct() => ended,
     }
 }
@@ -91,14 +93,12 @@ impl Stage {
     async fn direct(&self) -> io::Result<Infallible> {
         let seconds = Duration::from_secs;
         let (primary, fallback) = (self.primary.chaos(), self.fallback.chaos());
-        let mut customer = 0;
         loop {
             scene("All is well.", 5).await?;
             primary.queue([Fault::Unavailable, Fault::Cut, Fault::Hang { length: seconds(30) }]);
             scene("The primary stumbles: an error, an answer cut short, a hang. Retries and a hedge hide it.", 5)
                 .await?;
-            customer += 1;
-            self.pay(customer).await;
+            self.bank.server.chaos().queue([Fault::Cut]);
             scene("A payment's answer is lost. It is not sent again, and waits on the page for your decision.", 3)
                 .await?;
             primary.queue([Fault::Outage { length: seconds(27) }]);
@@ -109,14 +109,17 @@ impl Stage {
         }
     }
 
-    /// Makes a charge whose answer breaks off.
-    async fn pay(&self, customer: u64) {
-        self.bank.server.chaos().queue([Fault::Cut]);
-        let request = Request::post(format!("{}/payments/charges", self.proxy_url))
-            .header("content-type", "application/json")
-            .header("idempotency-key", format!("trip-{customer}"))
-            .body(Full::new(Bytes::from(json!({ "charge": customer, "euros": 240 }).to_string())));
-        let _ = self.client.send(request.expect("the URL is our own")).await;
+    async fn take_payments(&self) -> Infallible {
+        let mut customer = 0_u64;
+        loop {
+            sleep(BETWEEN_PAYMENTS).await;
+            customer += 1;
+            let request = Request::post(format!("{}/payments/charges", self.proxy_url))
+                .header("content-type", "application/json")
+                .header("idempotency-key", format!("trip-{customer}"))
+                .body(Full::new(Bytes::from(json!({ "charge": customer, "euros": 240 }).to_string())));
+            let _ = self.client.send(request.expect("the URL is our own")).await;
+        }
     }
 }
 

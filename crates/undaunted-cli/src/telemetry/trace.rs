@@ -33,9 +33,11 @@ impl CallTrace {
     /// `None` if export is off or the call is not sampled. The caller's own `traceparent` then goes on as it came.
     pub(crate) fn begin(carrier: impl Fn(&str) -> Option<String>) -> Option<Box<Self>> {
         let exporter = Exporter::get()?;
-        let fields = ["traceparent", "tracestate"].into_iter();
-        let fields: HashMap<_, _> = fields.filter_map(|name| carrier(name).map(|it| (name.to_owned(), it))).collect();
-        let context = TraceContextPropagator::new().extract_with_context(&Context::new(), &fields);
+        let context = carrier("traceparent").map_or_else(Context::new, |parent| {
+            let state = carrier("tracestate").unwrap_or_default();
+            let fields = HashMap::from([("traceparent".to_owned(), parent), ("tracestate".to_owned(), state)]);
+            TraceContextPropagator::new().extract_with_context(&Context::new(), &fields)
+        });
         let caller = context.span().span_context().clone();
         let trace_id = if caller.is_valid() { caller.trace_id() } else { fastrand::u128(1..).into() };
         let sampling = exporter.sampler.should_sample(Some(&context), trace_id, "", &SpanKind::Client, &[], &[]);

@@ -15,6 +15,11 @@ impl Telemetry {
     }
 }
 
+/// As the real one has, for the commands that drop it to flush.
+impl Drop for Telemetry {
+    fn drop(&mut self) {}
+}
+
 #[derive(Debug)]
 pub(crate) enum CallTrace {}
 

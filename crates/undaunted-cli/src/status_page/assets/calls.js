@@ -84,7 +84,14 @@ function callRow(call) {
   return element("li.call", { "data-key": call.first_id }, element("details", {}, summary, waterfall));
 }
 
-function renderCalls(calls) {
+let newestShown;
+
+/** Rows must not move away from somebody who is reading one, so newer calls then wait to be asked for. */
+function renderCalls(calls, isAskedFor = false) {
+  const isHeld = !isAskedFor && byId("calls").querySelector("[open], :focus-visible");
+  byId("newer").hidden = !isHeld || calls[0] === newestShown;
+  if (isHeld) return;
+  newestShown = calls[0];
   const none = element("li.empty", {}, "None yet. A call is listed here if it waits, retries, falls back or fails.");
   render(byId("calls"), calls.length ? calls.map(callRow) : none);
 }

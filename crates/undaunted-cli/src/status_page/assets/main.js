@@ -1,7 +1,7 @@
 // Keeps the page up to date, and passes on what the operator does.
 
 const [MINUTES, HOUR] = [300, 3600];
-const view = { snapshot: null, ledger: { writes: [], total: 0 }, calls: [], span: null, isHeld: false };
+const view = { snapshot: null, ledger: { writes: [], total: 0 }, calls: [], span: null };
 
 /** The headline, its tone, and the sentences under it. */
 function verdict({ targets, waiting, totals }, unknown) {
@@ -53,8 +53,7 @@ function renderAll() {
   for (const button of byId("spans").children) button.ariaPressed = String(button.dataset.span * 1000 === 60 * snapshot.bar_ms);
   renderTotals(snapshot);
   renderTargets(snapshot);
-  // Rows must not move away from somebody who is reading one, or is about to open it.
-  if (!view.isHeld && !byId("calls").querySelector("[open]:focus-within, :focus-visible")) renderCalls(view.calls);
+  renderCalls(view.calls);
   const since = new Date(snapshot.started_ms).toLocaleString([], { hourCycle: "h23" });
   const scope = snapshot.is_fleet && "States and orders are shared through Redis; counts and calls are this proxy's own";
   render(byId("footer"), joined(`Undaunted ${snapshot.version}`, `Counted since ${since}`, scope));
@@ -121,9 +120,9 @@ async function act(button) {
   const { action, target, id, span } = button.dataset;
   if (action === "span") {
     view.span = Number(span);
-  } else if (action === "hold") {
-    view.isHeld = !view.isHeld;
-    button.ariaPressed = String(view.isHeld);
+  } else if (action === "newer") {
+    renderCalls(view.calls, true);
+    byId("calls-title").focus({ preventScroll: true });
   } else if (id) {
     await settle(view.ledger.writes.find((write) => write.id === id), action === "happened");
     refreshWrites();

@@ -40,8 +40,8 @@ async function settle(write, happened) {
   const effect = happened
     ? "A repeat will be told that it is done, and will not run. If you are wrong, it never happens."
     : "A repeat will run. If you are wrong, it happens twice.";
-  const text = [element("code", {}, write.summary), element("p", {}, `Check with its receiver first. ${effect}`)];
-  if (await confirmed(`Record that ${write.operation} ${finding}?`, `Record that it ${finding}`, text)) {
+  const text = [element("code", {}, `${write.operation} ${write.summary}`), element("p", {}, `Check with its receiver first. ${effect}`)];
+  if (await confirmed(`Record that this write ${finding}?`, `Record that it ${finding}`, text)) {
     await command("resolve", { id: write.id, happened });
     // Its row is about to go, and the focus would go with it.
     byId("writes-title").focus({ preventScroll: true });
