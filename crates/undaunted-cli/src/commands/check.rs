@@ -1,5 +1,6 @@
 //! `undaunted check`: validates the configuration, and prints what it amounts to.
 
+mod probe;
 mod schedule;
 mod table;
 
@@ -9,18 +10,32 @@ use undaunted::dialect::Rules;
 use undaunted::policy::Span;
 use undaunted::text::printable;
 
-use crate::config::{Config, ConfigArgs, Dialect, Mcp, Route, Target};
+use crate::config::{BrokenHistory, Config, ConfigArgs, Cut, Dialect, FallbackArgs, Mcp, Route, Target};
 use table::{Column, columns, word};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
+    /// Send each configured model target one tiny request, and fail if any cannot answer it
+    #[arg(long)]
+    probe: bool,
+
+    #[command(flatten)]
+    fallbacks: FallbackArgs,
+
     #[command(flatten)]
     config: ConfigArgs,
 }
 
 impl Args {
     pub(crate) fn run(self) -> miette::Result<u8> {
-        super::exit_code(print(&self.config.load()?, &mut io::stdout().lock()).map(|()| 0))
+        let mut config = self.config.load()?;
+        self.fallbacks.add_to(&mut config.routes)?;
+        let printed = print(&config, &mut io::stdout().lock());
+        if !self.probe || printed.is_err() {
+            return super::exit_code(printed.map(|()| 0));
+        }
+        let findings = super::process::local_runtime()?.block_on(probe::run(config))?;
+        super::exit_code(findings.print(&mut io::stdout().lock()))
     }
 }
 
@@ -58,6 +73,12 @@ fn print_route(route: &Route, out: &mut impl Write) -> io::Result<()> {
     write!(out, "  /{}  dialect {}", route.name, word(route.dialect))?;
     if route.dialect != Dialect::Http {
         write!(out, ", hold {}, on_overflow {}", word(route.hold), word(route.on_overflow))?;
+    }
+    if route.on_broken_history == Some(BrokenHistory::Repair) {
+        write!(out, ", on_broken_history repair")?;
+    }
+    if route.on_cut == Cut::Continue {
+        write!(out, ", on_cut continue")?;
     }
     if !route.safe.is_empty() {
         write!(out, ", safe paths: {}", route.safe.len())?;
@@ -101,10 +122,14 @@ fn print_rules(rules: &Rules, out: &mut impl Write) -> io::Result<()> {
 fn details(target: &Target, primary: &Target) -> String {
     let key = match &target.api_key {
         Some(key) => format!("key from {key:?}"),
+        None if let Some(credential) = &target.credential => credential.to_string(),
         None if target.url.origin() == primary.url.origin() => "the caller's key".to_owned(),
         None => "no key".to_owned(),
     };
     let model = target.model.as_ref().map(|model| format!("model {model}"));
     let prices = target.prices.map(|prices| format!("{} in and {} out a million tokens", prices.input, prices.output));
-    [model, Some(key), prices].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let dialect = target.dialect.map(|dialect| format!("dialect {}", word(dialect)));
+    let api = target.api.map(|api| format!("api {}", word(api)));
+    let cloud = target.cloud.map(|cloud| format!("cloud {}", word(cloud)));
+    [dialect, api, cloud, model, Some(key), prices].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -1,6 +1,7 @@
 //! `undaunted run`: an agent behind a proxy of its own.
 
 mod child;
+mod clouds;
 mod coding_agents;
 mod env_files;
 mod notice;
@@ -28,7 +29,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::store::StoreArg;
 use crate::chaos::ChaosArgs;
-use crate::config::{ConfigArgs, Server};
+use crate::config::{ConfigArgs, FallbackArgs, Server};
 use crate::http_client::HttpClient;
 use crate::proxy::{Mount, Options, Proxy, listen};
 use crate::run_ports::Port;
@@ -60,6 +61,9 @@ pub(crate) struct Args {
     ui: bool,
 
     #[command(flatten)]
+    fallbacks: FallbackArgs,
+
+    #[command(flatten)]
     store: StoreArg,
 
     #[command(flatten)]
@@ -76,6 +80,7 @@ impl Args {
         crate::logging::start_through(level, move || log.clone())?;
         let telemetry = Telemetry::start();
         let mut config = self.config.load_without_token()?;
+        self.fallbacks.add_to(&mut config.routes)?;
         let Wiring { sockets, bypasses, settings } = Wiring::new(config.routes, &self.command);
         bypasses.iter().for_each(notice);
         config.routes = sockets.iter().map(|socket| socket.route.clone()).collect();

@@ -2,7 +2,11 @@
 //!
 //! A policy is built in layers, each over the last: the preset, `[policy]`, a route's `policy`, and the flags.
 
+mod cloud;
 mod context;
+mod credential;
+mod dialect;
+mod fallback;
 mod file;
 mod flags;
 mod mcp;
@@ -14,9 +18,13 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use cloud::{Cloud, aws_region};
+pub(crate) use credential::{AwsKeys, AwsSource, Credential};
+pub(crate) use dialect::Dialect;
+pub(crate) use fallback::{FallbackArgs, regional_bedrock_url, variable};
 pub(crate) use file::{Config, ConfigArgs};
 pub(crate) use mcp::{Mcp, Pattern};
-pub(crate) use route::{Dialect, Overflow, Route};
+pub(crate) use route::{BrokenHistory, Cut, Overflow, Route};
 pub(crate) use secret::Secret;
 pub(crate) use server::{Server, listen_address, needs_token};
 pub(crate) use target::{Target, base_url};

@@ -10,6 +10,7 @@ use undaunted::policy::{Settings, Span};
 use undaunted::stream::HoldBack;
 
 use super::context::Context;
+use super::dialect::Dialect;
 use super::source::ConfigError;
 use super::target::{Target, TargetTable};
 use crate::text::nearest;
@@ -24,17 +25,6 @@ const DEFAULTS: [(&str, Dialect, &str); 3] = [
 /// The paths that the proxy answers itself.
 const RESERVED: [&str; 3] = ["healthz", "metrics", "status"];
 
-/// The API that a route's clients and targets speak.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Dialect {
-    OpenAi,
-    Anthropic,
-    Gemini,
-    /// Any other API.
-    Http,
-}
-
 /// What to do when a request is too long for a target.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -44,15 +34,37 @@ pub(crate) enum Overflow {
     Compact,
 }
 
+/// What to do when a target refuses a history, as for a tool call with no result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum BrokenHistory {
+    Fail,
+    Repair,
+}
+
+/// What to do when a stream is cut after some of it has reached the client.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Cut {
+    #[default]
+    Fail,
+    Continue,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Route {
     pub(crate) name: String,
     pub(crate) dialect: Dialect,
     pub(crate) hold: HoldBack,
     pub(crate) on_overflow: Overflow,
+    /// Unset, it is `repair` under `undaunted run` and `fail` elsewhere.
+    pub(crate) on_broken_history: Option<BrokenHistory>,
+    pub(crate) on_cut: Cut,
     pub(crate) policy: Policy,
     /// The primary, then its fallbacks. Never empty.
     pub(crate) targets: Vec<Target>,
+    /// The primary is the provider's usual address, which the user has not named.
+    pub(crate) has_default_primary: bool,
     /// The paths at which a request is safe to repeat, whatever its method.
     pub(crate) safe: GlobSet,
     /// Whether the receiver drops a repeat that has the same `Idempotency-Key`.
@@ -69,6 +81,9 @@ impl Route {
             dialect,
             hold: HoldBack::default(),
             on_overflow: Overflow::default(),
+            on_broken_history: None,
+            on_cut: Cut::default(),
+            has_default_primary: false,
             policy: if dialect == Dialect::Http { Policy::tool() } else { Policy::model() },
             targets,
             safe: GlobSet::empty(),
@@ -89,6 +104,8 @@ pub(super) struct RouteTable {
     dialect: Option<Dialect>,
     hold: HoldBack,
     on_overflow: Overflow,
+    on_broken_history: Option<BrokenHistory>,
+    on_cut: Cut,
     policy: Settings,
     targets: Option<Vec<TargetTable>>,
     safe: Vec<String>,
@@ -132,12 +149,12 @@ impl RouteTable {
             let cause = format!("a route of your own needs a `dialect`: openai, anthropic, gemini or http{hint}");
             return Err(error("", &cause));
         };
-        let mut targets = Vec::new();
+        let (mut targets, has_default_primary) = (Vec::new(), self.targets.is_none());
         match (self.targets, default) {
             (None, Some((.., url))) => targets.push(Target::new(url.parse().expect("the default URLs are valid"))),
             (tables, _) => {
                 for (index, table) in tables.into_iter().flatten().enumerate() {
-                    targets.push(table.resolve(&format!("{key}.targets[{index}]"), &targets, context)?);
+                    targets.push(table.resolve(&format!("{key}.targets[{index}]"), dialect, &targets, context)?);
                 }
             }
         }
@@ -150,6 +167,12 @@ impl RouteTable {
             }
             if self.on_overflow == Overflow::Compact {
                 return Err(error(".on_overflow", "the http dialect has no history to compact"));
+            }
+            if self.on_broken_history == Some(BrokenHistory::Repair) {
+                return Err(error(".on_broken_history", "the http dialect has no history to repair"));
+            }
+            if self.on_cut == Cut::Continue {
+                return Err(error(".on_cut", "the http dialect has no answer to continue"));
             }
         }
 
@@ -170,6 +193,9 @@ impl RouteTable {
         Ok(Route {
             hold: self.hold,
             on_overflow: self.on_overflow,
+            on_broken_history: self.on_broken_history,
+            on_cut: self.on_cut,
+            has_default_primary,
             policy: context.layered(preset, &key, &self.policy)?,
             safe: globs.and_then(GlobSet::new).map_err(|cause| error(".safe", &cause.to_string()))?,
             deduplicates: self.deduplicates,

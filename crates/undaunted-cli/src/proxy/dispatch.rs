@@ -8,6 +8,7 @@ use http::{Method, Request, Response, StatusCode};
 use hyper::body::Incoming;
 
 use super::call::{self, Call};
+use super::cloud::bedrock_client;
 use super::connections::Connection;
 use super::guard::TokenHeader;
 use super::limits::MAX_CALLS;
@@ -17,8 +18,8 @@ use super::request::{self, Inbound, Meaning, Payload, Repetition};
 use super::route::{LastPlan, Route};
 use super::sdk::Caller;
 use super::shared::{Current, Shared};
-use super::{headers, locations, operator, pages, path};
-use crate::config::Dialect;
+use super::{follow_up, headers, locations, operator, pages, path};
+use crate::config::{Cloud, Dialect};
 
 /// What one listener serves.
 #[derive(Debug, Clone)]
@@ -69,7 +70,11 @@ impl<'a> Dispatcher<'a> {
             Err(problem) => Err(problem),
         };
         match taken {
-            Ok(call) => call::answer(call, self.connection, &self.last_plan).await,
+            Ok(call) => {
+                let wants_frames = call.meaning.is_stream && call.meaning.cloud == Some(Cloud::Bedrock);
+                let response = call::answer(call, self.connection, &self.last_plan).await;
+                if wants_frames { bedrock_client::framed(response) } else { response }
+            }
             Err(problem) => {
                 request::discard(&head.headers, body);
                 refuse(shared, &problem, dialect).into_response()
@@ -110,7 +115,7 @@ fn find(shared: &Shared, mount: &Mount, head: &Parts) -> Result<Destination, Pro
 async fn take_in(
     shared: &Arc<Shared>,
     mount: &Mount,
-    Destination { route, path, query }: Destination,
+    Destination { mut route, path, query }: Destination,
     head: &mut Parts,
     body: &mut Incoming,
 ) -> Result<Call, Problem> {
@@ -139,6 +144,9 @@ async fn take_in(
     let mut meaning = Meaning::of(&route.config, &inbound, &mut payload)?;
     if meaning.dialect == Dialect::OpenAi && shared.aliases.translate(&meaning, &mut inbound, &mut payload) {
         meaning = Meaning::of(&route.config, &inbound, &mut payload)?;
+    }
+    if meaning.dialect == Dialect::OpenAi && inbound.path.contains("/responses") && !shared.responses.is_empty() {
+        Box::pin(follow_up::resolve(shared, &mut route, &inbound, &mut meaning, &mut payload)).await?;
     }
     match meaning.repetition {
         // The stored answer may be replayed to a client that cannot decompress it.

@@ -5,14 +5,15 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 
-use crate::config::Dialect;
+use crate::config::{Cloud, Dialect};
 
 const X_API_KEY: HeaderName = HeaderName::from_static("x-api-key");
 const X_GOOG_API_KEY: HeaderName = HeaderName::from_static("x-goog-api-key");
 
+const API_KEY: HeaderName = HeaderName::from_static("api-key");
+
 /// The headers in which providers take a key.
-pub(super) const KEY_HEADERS: [HeaderName; 4] =
-    [AUTHORIZATION, X_API_KEY, X_GOOG_API_KEY, HeaderName::from_static("api-key")];
+pub(super) const KEY_HEADERS: [HeaderName; 4] = [AUTHORIZATION, X_API_KEY, X_GOOG_API_KEY, API_KEY];
 
 /// Words that mark a header or query parameter as a credential, since every API names its own.
 const SECRET_WORDS: [&str; 10] =
@@ -37,11 +38,40 @@ pub(super) fn header_for(dialect: Dialect, key: &str) -> Option<(HeaderName, Hea
     Some((name, value))
 }
 
-/// A key header's value, without any `Bearer`.
+/// As [`header_for`], at a target that may be a cloud's.
+pub(super) fn header_at(cloud: Option<Cloud>, dialect: Dialect, key: &str) -> Option<(HeaderName, HeaderValue)> {
+    let is_google_api_key = key.starts_with("AIza") || key.starts_with("AQ.");
+    match cloud {
+        // Microsoft Entra's tokens are JWTs.
+        Some(Cloud::Azure) if dialect == Dialect::OpenAi && !key.starts_with("eyJ") => {
+            header_for(Dialect::Anthropic, key).map(|(_, bare)| (API_KEY, bare))
+        }
+        Some(Cloud::Vertex) if is_google_api_key => header_for(Dialect::Gemini, key),
+        Some(Cloud::Bedrock | Cloud::Vertex) => header_for(Dialect::OpenAi, key),
+        Some(Cloud::Azure) | None => header_for(dialect, key),
+    }
+}
+
+/// Whose signature an `Authorization` of AWS's is, and what for.
+pub(super) struct SigningScope<'a> {
+    pub(super) key_id: &'a str,
+    pub(super) region: &'a str,
+    pub(super) service: &'a str,
+}
+
+impl<'a> SigningScope<'a> {
+    pub(super) fn of(authorization: &'a HeaderValue) -> Option<Self> {
+        let credential = authorization.as_bytes().strip_prefix(b"AWS4-HMAC-SHA256 Credential=")?;
+        let mut parts = str::from_utf8(credential).ok()?.split('/');
+        Some(Self { key_id: parts.next()?, region: parts.nth(1)?, service: parts.next()? })
+    }
+}
+
+/// A key header's value, without any `Bearer`. Of a signature, which differs each time, it is the key's id.
 pub(super) fn without_scheme<'a>(name: &HeaderName, value: &'a HeaderValue) -> &'a [u8] {
     match value.as_bytes().split_at_checked("bearer ".len()) {
         Some((scheme, rest)) if name == AUTHORIZATION && scheme.eq_ignore_ascii_case(b"bearer ") => rest,
-        _ => value.as_bytes(),
+        _ => SigningScope::of(value).map_or(value.as_bytes(), |scope| scope.key_id.as_bytes()),
     }
 }
 

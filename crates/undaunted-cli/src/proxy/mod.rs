@@ -6,8 +6,10 @@
 //! client's own timeout and retries.
 
 mod call;
+mod cloud;
 mod connections;
 mod dispatch;
+mod follow_up;
 pub(crate) mod guard;
 mod headers;
 mod keys;
@@ -23,6 +25,8 @@ mod problem;
 mod reply;
 mod request;
 mod responder;
+mod responses;
+mod rewriting;
 mod route;
 mod sdk;
 mod server;

@@ -1,5 +1,6 @@
 //! A route, ready to serve, and the plan that it makes for each request.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use http::response::Parts;
@@ -11,13 +12,17 @@ use super::metrics::{Metrics, RouteMetrics};
 use super::request::{IDEMPOTENCY_KEY, Inbound, Meaning, Repetition};
 use super::upstream::Upstream;
 use super::{headers, locations};
-use crate::config;
+use crate::config::{self, Cut, Dialect};
 use crate::sync::lock;
 
 pub(super) struct Route {
     pub(super) config: config::Route,
     pub(super) upstreams: Vec<Upstream>,
     pub(super) metrics: RouteMetrics,
+    /// Some of its requests or answers may be translated, or continued.
+    pub(super) rewrites: bool,
+    /// For each fallback, the route for a request about something that only it holds.
+    alone: Vec<Arc<Self>>,
     name: Arc<str>,
     /// Each upstream as the engine knows it, but for its gate, which depends on the request.
     targets: Vec<Target>,
@@ -27,10 +32,22 @@ pub(super) struct Route {
 
 impl Route {
     pub(super) fn new(config: config::Route, metrics: &Metrics) -> miette::Result<Self> {
-        let upstreams = (0..config.targets.len()).map(|index| Upstream::new(&config, index));
+        let (count, has_responses) = (config.targets.len(), config.dialect != Dialect::Http);
+        let alone = (1..count)
+            .filter(|_| has_responses)
+            .map(|index| Self::over(&config, index..index + 1, metrics).map(Arc::new));
+        Ok(Self { alone: alone.collect::<miette::Result<_>>()?, ..Self::over(&config, 0..count, metrics)? })
+    }
+
+    /// The route with only some of its targets, which get the keys that they would in the whole.
+    fn over(whole: &config::Route, targets: Range<usize>, metrics: &Metrics) -> miette::Result<Self> {
+        let config = config::Route { targets: whole.targets[targets.clone()].to_vec(), ..whole.clone() };
+        let has_own_format = whole.targets.iter().any(|target| target.dialect.is_some() || target.api.is_some());
         Ok(Self {
-            upstreams: upstreams.collect::<miette::Result<_>>()?,
+            upstreams: targets.map(|index| Upstream::new(whole, index)).collect::<miette::Result<_>>()?,
             metrics: metrics.for_route(&config),
+            rewrites: has_own_format || config.on_cut == Cut::Continue,
+            alone: Vec::new(),
             name: config.name.as_str().into(),
             targets: config.targets.iter().map(|it| Target::ungated(it.name.as_str()).with_prices(it.prices)).collect(),
             once: config.policy.with(&Settings::new().max_retries(0)).into_diagnostic()?,
@@ -38,9 +55,16 @@ impl Route {
         })
     }
 
+    /// The route with only the fallback of this name.
+    pub(super) fn only(&self, fallback: &str) -> Option<&Arc<Self>> {
+        self.alone.iter().find(|alone| alone.config.targets[0].name == fallback)
+    }
+
     /// [`LastPlan`] has to know everything about the request that this depends on.
     fn plan(&self, inbound: &Inbound, meaning: &Meaning, gates: &Gates) -> Plan {
-        let usable = if meaning.is_portable { self.targets.len() } else { 1 };
+        // A translation judges for itself what it can carry, and gives its reason.
+        let is_translated = |api| self.config.targets[1..].iter().any(|target| target.api_for(api) != api);
+        let usable = if meaning.is_portable || meaning.api.is_some_and(is_translated) { self.targets.len() } else { 1 };
         let targets = self.targets.iter().zip(&self.upstreams).take(usable).map(|(target, upstream)| {
             let target = target.clone().with_gate(gates.get(&upstream.gate_name(inbound, meaning)));
             // A target's prices are those of its own model, which embeddings and the like do not use.
@@ -81,9 +105,12 @@ pub(super) struct LastPlan(Mutex<Option<(Vec<u8>, Arc<Plan>)>>);
 
 impl LastPlan {
     pub(super) fn get(&self, route: &Route, inbound: &Inbound, meaning: &Meaning, gates: &Gates) -> Arc<Plan> {
-        let flags = [meaning.is_portable, meaning.is_stream, meaning.api.is_some(), route.is_deduplicated(inbound)];
+        let flags = [meaning.is_portable, meaning.is_stream, route.is_deduplicated(inbound)];
         let mut made_from = Vec::with_capacity(256);
         made_from.extend(flags.map(u8::from).into_iter().chain([meaning.repetition as u8]));
+        made_from.extend(
+            [meaning.api.map(|api| api as u8), meaning.cloud.map(|cloud| cloud as u8)].map(|it| it.unwrap_or(u8::MAX)),
+        );
         // A reload makes new routes under the same names. The plan keeps the old name, and so its address, in use.
         made_from.extend(route.name.as_ptr().addr().to_ne_bytes());
         for text in [meaning.model.as_deref().unwrap_or_default().as_bytes()].into_iter().chain(inbound.keys()) {

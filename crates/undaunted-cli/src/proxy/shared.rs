@@ -13,6 +13,7 @@ use super::guard::Guard;
 use super::limits::{Budget, MAX_CALLS};
 use super::metrics::Metrics;
 use super::observer::Observer;
+use super::responses::Responses;
 use super::route::Route;
 use super::sdk::Repeats;
 use super::stream::Aliases;
@@ -52,6 +53,7 @@ pub(super) struct Shared {
     pub(super) chaos: Option<Arc<Chaos>>,
     pub(super) gates: Gates,
     pub(super) aliases: Aliases,
+    pub(super) responses: Responses,
     pub(super) repeats: Repeats,
     pub(super) connections: Arc<Connections>,
     pub(super) bytes: Budget,
@@ -81,6 +83,7 @@ impl Shared {
             store,
             chaos,
             aliases: Aliases::new(),
+            responses: Responses::new(config.server.max_held_bytes),
             repeats: Repeats::default(),
             connections: Connections::new(descriptors::for_clients()),
             bytes: Budget::new(config.server.max_held_bytes),

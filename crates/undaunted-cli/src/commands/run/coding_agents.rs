@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::providers::variable;
+use crate::config::variable;
 
 /// Programs that only start the one named after them.
 const LAUNCHERS: [&str; 6] = ["env", "npx", "bunx", "pnpm", "dlx", "exec"];

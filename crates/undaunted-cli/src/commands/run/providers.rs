@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::env_files::{EnvFiles, files_in};
+use crate::config::variable;
 
 pub(super) struct Provider {
     pub(super) route: &'static str,
@@ -25,11 +26,6 @@ pub(super) const PROVIDERS: [Provider; 3] = [
     Provider { route: "anthropic", variables: &["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"] },
     Provider { route: "gemini", variables: &["GOOGLE_GEMINI_BASE_URL"] },
 ];
-
-/// The value of a variable; an empty one counts as unset.
-pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
-}
 
 impl Provider {
     /// The variables to set when the user has set none.

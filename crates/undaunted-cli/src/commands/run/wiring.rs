@@ -5,10 +5,10 @@ use std::net::Ipv4Addr;
 
 use url::Url;
 
-use super::coding_agents;
 use super::env_files::EnvFiles;
-use super::providers::{PROVIDERS, Provider, variable};
-use crate::config::{Route, Target, base_url};
+use super::providers::{PROVIDERS, Provider};
+use super::{clouds, coding_agents};
+use crate::config::{BrokenHistory, Route, Target, base_url, variable};
 
 /// A route that gets a port of its own, and the variables that are to name that port.
 pub(super) struct Socket {
@@ -29,10 +29,12 @@ impl Wiring {
     pub(super) fn new(routes: Vec<Route>, command: &[OsString]) -> Self {
         let env_files = EnvFiles::near(command);
         let mut wiring = Self { bypasses: Vec::from_iter(coding_agents::bypass(command)), ..Self::default() };
-        for route in routes {
+        for mut route in routes {
+            route.on_broken_history.get_or_insert(BrokenHistory::Repair);
             wiring.sockets.push(Socket { route: route.clone(), variables: vec![route.variable()] });
             if let Some(provider) = PROVIDERS.iter().find(|provider| provider.route == route.name) {
                 wiring.connect(provider, &route, &env_files, command);
+                wiring.connect_clouds(&route, &env_files);
             }
         }
         wiring
@@ -60,6 +62,22 @@ impl Wiring {
             None => provider
                 .usual_variables(env_files)
                 .for_each(|name| self.lead(name, route, route.targets[0].url.clone())),
+        }
+    }
+
+    fn connect_clouds(&mut self, route: &Route, env_files: &EnvFiles) {
+        for (name, primary) in clouds::primaries(&route.name) {
+            let assigned = env_files.setting(name).filter(|_| variable(name).is_none());
+            match assigned.map_or(primary, |file| Err(format!("{file} sets it, so export it too"))) {
+                Ok(primary) => {
+                    let mut route = Route { name: format!("{}.{name}", route.name), ..route.clone() };
+                    // The fallbacks were meant for the provider's own paths, and not for the cloud's.
+                    route.targets.iter_mut().for_each(|target| target.dialect = target.dialect.or(Some(route.dialect)));
+                    route.targets[0] = primary;
+                    self.sockets.push(Socket { route, variables: vec![name.to_owned()] });
+                }
+                Err(cause) => self.bypasses.push(format!("calls to {name} are not protected: {cause}")),
+            }
         }
     }
 

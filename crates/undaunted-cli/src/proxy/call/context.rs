@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use undaunted::Report;
 
+use super::revisions::Revisions;
 use super::spans::Spans;
-use crate::config::Overflow;
+use crate::config::{Cut, Overflow};
 use crate::proxy::keys::Fingerprint;
 use crate::proxy::observer::Wait;
 use crate::proxy::reply::Provenance;
@@ -21,19 +22,13 @@ pub(in crate::proxy) struct Call {
     pub(super) shared: Arc<Shared>,
     pub(super) route: Arc<Route>,
     pub(super) inbound: Inbound,
-    pub(super) meaning: Meaning,
+    pub(in crate::proxy) meaning: Meaning,
     pub(super) responder: Responder,
     pub(super) spans: Option<Spans>,
     pub(super) progress: Progress,
-    payloads: Mutex<Payloads>,
+    pub(super) revisions: Mutex<Revisions>,
     /// The observer has been told of a wait, and not yet of its end.
     is_waiting: AtomicBool,
-}
-
-struct Payloads {
-    original: Payload,
-    /// By the index of the target that needed it. Another may have room for the whole history.
-    compacted: Vec<(usize, Payload)>,
 }
 
 impl Call {
@@ -44,7 +39,7 @@ impl Call {
         meaning: Meaning,
         payload: Payload,
     ) -> Self {
-        let payloads = Mutex::new(Payloads { original: payload, compacted: Vec::new() });
+        let revisions = Mutex::new(Revisions::new(payload));
         let (responder, spans) = (Responder::default(), Spans::begin(&inbound.headers));
         Self {
             shared,
@@ -54,39 +49,28 @@ impl Call {
             responder,
             spans,
             progress: Progress::default(),
-            payloads,
+            revisions,
             is_waiting: false.into(),
         }
     }
 
     /// The body for the target at `index`.
     pub(super) fn payload(&self, index: usize) -> Payload {
-        let payloads = lock(&self.payloads);
-        payloads.compacted_for(index).unwrap_or(&payloads.original).clone()
+        lock(&self.revisions).payload(index).clone()
     }
 
     pub(super) fn fingerprint(&self) -> Fingerprint {
-        self.inbound.fingerprint(&self.route.config.name, &lock(&self.payloads).original.bytes)
+        self.inbound.fingerprint(&self.route.config.name, &lock(&self.revisions).original.bytes)
     }
 
-    /// Shortens the history for one target, and says whether there was anything to drop.
-    pub(super) fn compact(&self, index: usize) -> bool {
-        let Some(shorter) = self.meaning.api.and_then(|api| self.payload(index).compacted(api)) else { return false };
-        let compacted = &mut lock(&self.payloads).compacted;
-        compacted.retain(|(target, _)| *target != index);
-        compacted.push((index, shorter));
-        true
-    }
-
-    /// The client has seen output, so nothing will be sent again, and a long stream need not hold its request.
-    pub(super) fn forget_request(&self) {
-        let payloads = &mut *lock(&self.payloads);
-        payloads.original = Payload::default();
-        payloads.compacted.iter_mut().for_each(|(_, payload)| *payload = Payload::default());
+    /// Whether a stream of this call's that is cut may be carried on.
+    pub(super) fn continues(&self) -> bool {
+        self.route.config.on_cut == Cut::Continue && self.meaning.is_stream
     }
 
     pub(super) fn is_compacted(&self, index: usize) -> bool {
-        self.route.config.on_overflow == Overflow::Compact && lock(&self.payloads).compacted_for(index).is_some()
+        self.route.config.on_overflow == Overflow::Compact
+            && lock(&self.revisions).get(index).is_some_and(|revision| revision.is_compacted)
     }
 
     pub(super) fn provenance(&self, attempts: u32, index: usize) -> Provenance {
@@ -129,11 +113,5 @@ impl Call {
         if let Some(observer) = &self.shared.observer {
             observer.finished(report);
         }
-    }
-}
-
-impl Payloads {
-    fn compacted_for(&self, index: usize) -> Option<&Payload> {
-        self.compacted.iter().find(|(target, _)| *target == index).map(|(_, payload)| payload)
     }
 }

@@ -1,39 +1,36 @@
 //! Responses that reach the client as they come: a model's events through the stream holder, and others unread.
 
-use std::io::Write;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use flate2::write::MultiGzDecoder;
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http::response::Parts;
+use undaunted::dialect::translate::Translator;
 use undaunted::recovery::Signal;
 use undaunted::stream::{Ending, SseHolder};
 use undaunted::{Failure, Kind, dialect};
 
 use super::exchange::{Ended, Exchange, Output, not_a_stream};
+use super::source::Source;
+use super::translated;
 use crate::http_client::Body;
-use crate::proxy::headers::{Compression, compression};
-use crate::proxy::reply::{Reply, broken_gzip};
-
-/// gzip can grow a thousandfold, so only this much is inflated before the limits are checked again.
-const GZIP_STEP: usize = 1 << 10;
+use crate::proxy::reply::Reply;
 
 /// Moves a stream of events through the holder to the client, until it ends.
-pub(super) async fn relay(exchange: &Exchange, head: Parts, body: Body) -> Result<Ended, Failure> {
+pub(super) async fn relay(
+    exchange: &Exchange,
+    translator: Option<Box<Translator>>,
+    head: Parts,
+    body: Body,
+) -> Result<Ended, Failure> {
     let (call, Parts { status, mut headers, .. }) = (&*exchange.call, head);
-    let gzip = (compression(&headers) == Compression::Gzip).then(|| Box::new(MultiGzDecoder::new(Vec::new())));
-    if gzip.is_some() {
-        headers.remove(CONTENT_ENCODING);
-    }
-    headers.remove(CONTENT_LENGTH);
-    let mut source = Source { body, gzip, unread: Bytes::new() };
+    let pins_a_response = translator.is_none() && exchange.may_pin_a_response();
+    let mut source = Source::new(exchange, translator, &mut headers, body);
     let mut holder = SseHolder::new(call.route.config.hold).with_rules(call.shared.rules.clone());
     let mut offer = Some(call.responder.offer(exchange.number, status, headers.clone()));
     let mut share = call.shared.bytes.share();
 
     let ending = loop {
-        let ending = match source.next().await {
+        let ending = match source.next(exchange).await {
             Ok(Some(bytes)) => match holder.feed(&bytes) {
                 Ok(()) => holder.is_over().then(|| holder.end(None)),
                 Err(failure) => Some(Ending::Broken(failure)),
@@ -43,6 +40,9 @@ pub(super) async fn relay(exchange: &Exchange, head: Parts, body: Body) -> Resul
         };
         std::iter::from_fn(|| holder.poll_signal()).for_each(|signal| exchange.signal(signal));
         if let Some((offer, opening)) = offer.as_ref().zip(holder.take_opening()) {
+            if pins_a_response {
+                translated::note_response(exchange, opening.as_bytes());
+            }
             offer.set_opening(opening);
         }
         if let Some(released) = holder.take_released() {
@@ -97,26 +97,4 @@ pub(super) async fn pass_through(
         exchange.deliver(chunk).await;
     }
     Ok(Ended::new(None, None))
-}
-
-/// A stream's plain bytes. We ask for no compression, but some gateways apply it all the same.
-struct Source {
-    body: Body,
-    gzip: Option<Box<MultiGzDecoder<Vec<u8>>>>,
-    /// Compressed bytes that have arrived.
-    unread: Bytes,
-}
-
-impl Source {
-    async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        let Some(gzip) = &mut self.gzip else { return Ok(self.body.next_chunk().await?) };
-        if self.unread.is_empty() {
-            // A missing trailer is no matter, since the events say whether the answer is whole.
-            let Some(chunk) = self.body.next_chunk().await? else { return Ok(None) };
-            self.unread = chunk;
-        }
-        let step = self.unread.split_to(self.unread.len().min(GZIP_STEP));
-        gzip.write_all(&step).and_then(|()| gzip.flush()).map_err(broken_gzip)?;
-        Ok(Some(std::mem::take(gzip.get_mut()).into()))
-    }
 }

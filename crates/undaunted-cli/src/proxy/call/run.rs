@@ -12,13 +12,15 @@ use undaunted::{Plan, Report, dialect};
 
 use super::conclusion;
 use super::context::Call;
+use super::revisions::Told;
 use super::transport::HttpTransport;
-use crate::config::Overflow;
+use crate::config::{BrokenHistory, Overflow};
 use crate::proxy::ledger;
 use crate::proxy::problem::Problem;
 use crate::proxy::reply::{Body, Reply};
 use crate::proxy::request::Repetition;
 use crate::proxy::sdk::{Retries, Timeout};
+use crate::sync::lock;
 
 /// Runs the call as part of its connection until there is a head to send, so that a client that leaves cancels it.
 /// If a body is to follow, the rest of the call becomes a task.
@@ -53,8 +55,15 @@ fn begin(call: &Call, plan: Arc<Plan>) -> Result<CallState, Problem> {
         let write = ledger::write(route, inbound, &call.payload(0).bytes)?;
         return Ok(WriteRecovery::new(recovery, &call.shared.store, write).into());
     }
-    if route.config.on_overflow == Overflow::Compact && meaning.api.is_some() {
+    let config = &route.config;
+    let mends = config.on_overflow == Overflow::Compact || config.on_broken_history == Some(BrokenHistory::Repair);
+    if (mends || route.rewrites) && meaning.api.is_some() {
         recovery = recovery.with_repair();
+    }
+    if call.continues() && meaning.repetition == Repetition::Safe {
+        let told = Told { events: Vec::new(), share: call.shared.bytes.share(), has_grown: false, continuation: None };
+        lock(&call.revisions).told = Some(Box::new(told));
+        recovery = recovery.with_continuation();
     }
     if meaning.api.is_some() || meaning.model.is_some() {
         recovery = recovery.with_cost(dialect::estimate_request_tokens(&call.payload(0).bytes));

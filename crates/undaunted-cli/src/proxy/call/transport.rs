@@ -1,6 +1,5 @@
 //! The proxy as the library's loop sees it: a way to send a request, and to read its response as that calls for.
 
-use std::future::ready;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -8,12 +7,14 @@ use futures_util::future::BoxFuture;
 use http::StatusCode;
 use undaunted::driver::{Signals, Straggler, Transport};
 use undaunted::recovery::{Attempt, Recovery, Retry, Signal};
-use undaunted::{Failure, Kind, dialect};
+use undaunted::{Action, Failure, Kind, dialect};
 
 use super::context::Call;
 use super::exchange::{Ended, Exchange, Output};
-use super::{flowing, tunnel, whole};
+use super::outbound::Outbound;
+use super::{flowing, mend, translated, tunnel, whole};
 use crate::chaos;
+use crate::proxy::cloud::Authorizer;
 use crate::proxy::headers::{self, Compression};
 use crate::proxy::observer::Wait;
 use crate::proxy::request::Repetition;
@@ -40,18 +41,17 @@ impl Transport for HttpTransport {
         if call.meaning.is_stream {
             call.responder.note_attempt(call.provenance(number, target));
         }
-        if call.is_compacted(target) {
-            signals.send(Signal::Changed("dropped the oldest turns of the history".into()));
-        }
-        Box::pin(send(Exchange { call, number, target, signals }))
+        mend::changes(&call, target).for_each(|change| signals.send(Signal::Changed(change.into())));
+        let exchange = Exchange { call, number, target, signals };
+        Box::pin(async move { Ok(translated::error(&exchange, send(&exchange).await?)) })
     }
 
     fn read(&mut self, ended: Result<Ended, Failure>) -> Ended {
         read(ended)
     }
 
-    fn repair<'a>(&'a mut self, target: usize, failure: &Failure, _: Option<&Output>) -> BoxFuture<'a, bool> {
-        Box::pin(ready(failure.kind == Kind::ContextTooLong && self.0.compact(target)))
+    fn repair<'a>(&'a mut self, target: usize, failure: &Failure, error: Option<&Output>) -> BoxFuture<'a, bool> {
+        Box::pin(mend::mend(&self.0, target, failure.clone(), mend::text_of(error)))
     }
 
     fn on_retry(&mut self, retry: &Retry) {
@@ -82,11 +82,11 @@ fn read(ended: Result<Ended, Failure>) -> Ended {
     ended.unwrap_or_else(|failure| Ended::failure(failure, None))
 }
 
-async fn send(exchange: Exchange) -> Result<Ended, Failure> {
+async fn send(exchange: &Exchange) -> Result<Ended, Failure> {
     let Call { shared, route, inbound, meaning, spans, .. } = &*exchange.call;
-    let (mut request, sent) = {
-        let payload = exchange.call.payload(exchange.target);
-        (route.upstreams[exchange.target].request(inbound, meaning, &payload)?, payload.bytes)
+    let Outbound { mut request, sent, translator } = match Outbound::plain(&exchange.call, exchange.target) {
+        Some(plain) => plain?,
+        None => Box::pin(Outbound::rewritten(exchange)).await?,
     };
     spans.as_ref().inspect(|spans| spans.on_request(exchange.number, request.headers_mut()));
     let response = if inbound.upgrade.is_some() {
@@ -108,6 +108,16 @@ async fn send(exchange: Exchange) -> Result<Ended, Failure> {
     if head.status == StatusCode::SWITCHING_PROTOCOLS {
         return tunnel::open(&exchange.call, head);
     }
+    let upstream = &route.upstreams[exchange.target];
+    if matches!(head.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        upstream.authorizer.iter().for_each(Authorizer::note_refusal);
+    }
+    // The client could neither follow the one nor read the other.
+    let is_unusable = head.status.is_redirection() || headers::compression(&head.headers) == Compression::Other;
+    if is_unusable && (translator.is_some() || !upstream.takes_as_it_is(meaning)) {
+        let failure = Failure::new(Kind::Other).with_action(Action::Switch).with_status(head.status.as_u16());
+        return Err(failure.with_reason("a redirect or an unknown compression cannot be translated"));
+    }
     let content_type = || headers::content_type(&head.headers);
     let flows = head.status.is_success()
         && match meaning.api {
@@ -117,12 +127,12 @@ async fn send(exchange: Exchange) -> Result<Ended, Failure> {
             None => FLOWING_TYPES.iter().any(|kind| content_type().starts_with(kind)),
         };
     if !flows {
-        return whole::gather(&exchange, sent, head, body).await;
+        return whole::gather(exchange, sent, translator, head, body).await;
     }
     drop(sent);
     if meaning.is_stream && headers::compression(&head.headers) != Compression::Other {
-        Box::pin(flowing::relay(&exchange, head, body)).await
+        Box::pin(flowing::relay(exchange, translator, head, body)).await
     } else {
-        Box::pin(flowing::pass_through(&exchange, head, Vec::new(), body)).await
+        Box::pin(flowing::pass_through(exchange, head, Vec::new(), body)).await
     }
 }

@@ -7,6 +7,7 @@ use http::response::Parts;
 use http::{HeaderMap, Method, StatusCode};
 use http_body::Body as _;
 use serde_json::Value;
+use undaunted::dialect::translate::Translator;
 use undaunted::dialect::{self, Generation};
 use undaunted::failure::Circumstance;
 use undaunted::recovery::Signal;
@@ -14,30 +15,53 @@ use undaunted::{Delivery, Failure, Kind};
 
 use super::context::Call;
 use super::exchange::{Ended, Exchange, Output, not_a_stream};
-use super::flowing;
+use super::{flowing, translated};
 use crate::http_client::Body;
 use crate::proxy::headers::{self, Compression};
 use crate::proxy::ledger;
-use crate::proxy::limits::Gathered;
+use crate::proxy::limits::{Excess, Gathered};
 use crate::proxy::problem::Problem;
 use crate::proxy::reply::{Reply, broken_gzip};
 use crate::proxy::request::Repetition;
 
 /// `sent` is the body of the request.
-pub(super) async fn gather(exchange: &Exchange, sent: Bytes, head: Parts, mut body: Body) -> Result<Ended, Failure> {
-    let Ok(mut gathered) = Gathered::new(&exchange.call.shared.bytes, body.size_hint().lower()) else {
+pub(super) async fn gather(
+    exchange: &Exchange,
+    sent: Bytes,
+    translator: Option<Box<Translator>>,
+    head: Parts,
+    mut body: Body,
+) -> Result<Ended, Failure> {
+    let translator = translator.filter(|_| head.status.is_success());
+    let too_large =
+        |excess: Excess| Failure::new(Kind::Other).with_reason(format!("the answer is {}", excess.describe()));
+    let mut gathered = match Gathered::new(&exchange.call.shared.bytes, body.size_hint().lower()) {
+        Ok(gathered) => gathered,
+        Err(excess) if translator.is_some() => return Err(too_large(excess)),
         // Boxed, like the other rare paths, to keep the common call small.
-        return Box::pin(spill(exchange, head, Vec::new(), body)).await;
+        Err(_) => return Box::pin(spill(exchange, head, Vec::new(), body)).await,
     };
     while let Some(chunk) = body.next_chunk().await? {
-        if gathered.push(&chunk).is_err() {
-            return Box::pin(spill(exchange, head, vec![gathered.finish(), chunk], body)).await;
+        match gathered.push(&chunk) {
+            Ok(()) => {}
+            Err(excess) if translator.is_some() => return Err(too_large(excess)),
+            Err(_) => return Box::pin(spill(exchange, head, vec![gathered.finish(), chunk], body)).await,
         }
         if exchange.call.inbound.caller.timeout.is_some() {
             exchange.signal(Signal::Bytes);
         }
     }
-    let reply = Reply { status: head.status, headers: head.headers, body: gathered.finish() };
+    let mut reply = Reply { status: head.status, headers: head.headers, body: gathered.finish() };
+    match translator {
+        Some(translator) => match Box::pin(translated::whole(exchange, translator, reply)).await {
+            Ok(translated) => reply = translated,
+            Err(failed) => return Ok(*failed),
+        },
+        None if exchange.may_pin_a_response() => {
+            translated::note_response(exchange, &reply.decoded().unwrap_or_default())
+        }
+        None => {}
+    }
     match exchange.call.meaning.repetition {
         Repetition::KeyedWrite => Ok(judge_keyed(&exchange.call, reply)),
         _ => judge(&exchange.call, &sent, reply),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use http::Method;
 pub(in crate::proxy) use undaunted::dialect::Api;
 
-use crate::config::Dialect;
+use crate::config::{Cloud, Dialect};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Endpoint {
@@ -58,13 +58,44 @@ impl Endpoint {
             _ if dialect == Dialect::Http => Self::Write,
             Some((Self::Generation(_), _)) if STORED.iter().any(|stored| path.contains(stored)) => Self::Write,
             Some((endpoint, _)) => *endpoint,
+            None if method == Method::POST => Self::of_cloud(path),
             None => Self::Unknown,
+        }
+    }
+
+    /// Bedrock's `invoke` takes each model's own format, so only its body shows whether that is Messages.
+    fn of_cloud(path: &str) -> Self {
+        match (cloud_of(path), path.rsplit(['/', ':']).next().unwrap_or_default()) {
+            (Some(Cloud::Bedrock), "invoke" | "invoke-with-response-stream") => Self::Generation(Api::Messages),
+            (Some(Cloud::Bedrock), "converse" | "converse-stream" | "count-tokens") => Self::Safe,
+            (Some(Cloud::Vertex), "rawPredict" | "streamRawPredict") => {
+                let is_claude = path.contains("/publishers/anthropic/") && !path.contains("/count-tokens:");
+                if is_claude { Self::Generation(Api::Messages) } else { Self::Safe }
+            }
+            _ => Self::Unknown,
         }
     }
 }
 
-/// Where the model's name lies in a Gemini path such as `/v1beta/models/NAME:generateContent`.
+/// The cloud whose clients ask at such a path.
+pub(super) fn cloud_of(path: &str) -> Option<Cloud> {
+    if path.starts_with("/model/") {
+        Some(Cloud::Bedrock)
+    } else if path.starts_with("/openai/") {
+        Some(Cloud::Azure)
+    } else {
+        path.contains("/publishers/").then_some(Cloud::Vertex)
+    }
+}
+
+/// Where the model's name lies in a path such as `/v1beta/models/NAME:generateContent` or `/model/NAME/invoke`.
 pub(super) fn model_in_path(path: &str) -> Option<Range<usize>> {
+    if let Some(prefix) = ["/model/", "/openai/deployments/"].into_iter().find(|prefix| path.starts_with(prefix)) {
+        let rest = &path[prefix.len()..];
+        // An ARN has slashes of its own, and a deployment has none.
+        let length = if prefix == "/model/" { rest.rfind('/') } else { rest.find('/') };
+        return Some(prefix.len()..prefix.len() + length?);
+    }
     let start = path.rfind("/models/")? + "/models/".len();
     Some(start..path.rfind(':').filter(|end| *end > start)?)
 }

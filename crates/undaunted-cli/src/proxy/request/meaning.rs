@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use http::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
 use undaunted::dialect::json::{MAX_DEPTH, Object, Unreadable};
 
-use super::endpoint::{Api, Endpoint, model_in_path};
+use super::endpoint::{Api, Endpoint, cloud_of, model_in_path};
 use super::inbound::{IDEMPOTENCY_KEY, Inbound};
 use super::payload::Payload;
-use crate::config::{self, Dialect};
+use crate::config::{self, Cloud, Dialect};
 use crate::proxy::path;
 use crate::proxy::problem::Problem;
 
@@ -18,6 +19,8 @@ pub(in crate::proxy) struct Meaning {
     pub(in crate::proxy) dialect: Dialect,
     /// Set for generation.
     pub(in crate::proxy) api: Option<Api>,
+    /// The cloud whose paths the client uses.
+    pub(in crate::proxy) cloud: Option<Cloud>,
     /// Generation that is answered with server-sent events.
     pub(in crate::proxy) is_stream: bool,
     pub(in crate::proxy) repetition: Repetition,
@@ -26,6 +29,8 @@ pub(in crate::proxy) struct Meaning {
     pub(in crate::proxy) model: Option<String>,
     /// The value of `previous_response_id`, and where it lies in the body.
     pub(in crate::proxy) previous_response: Option<(String, Range<usize>)>,
+    /// It named a Response that only we hold, which is now written out in it.
+    pub(in crate::proxy) is_written_out: bool,
 }
 
 /// When a request may be sent a second time.
@@ -61,6 +66,7 @@ impl Meaning {
         let mut meaning = Self {
             dialect: route.dialect,
             api: None,
+            cloud: None,
             is_stream: false,
             repetition: match endpoint {
                 // PUT and DELETE are safe by the book, but a key on one says that its sender thinks otherwise.
@@ -76,6 +82,7 @@ impl Meaning {
             is_portable: is_http,
             model: None,
             previous_response: None,
+            is_written_out: false,
         };
         if !is_http && inbound.method == Method::POST && matches!(endpoint, Endpoint::Safe | Endpoint::Generation(_)) {
             meaning.read_body(endpoint, route, inbound, payload)?;
@@ -99,13 +106,6 @@ impl Meaning {
         inbound: &Inbound,
         payload: &mut Payload,
     ) -> Result<(), Problem> {
-        let api = if let Endpoint::Generation(api) = endpoint { Some(api) } else { None };
-        self.dialect = match api {
-            Some(Api::Messages) => Dialect::Anthropic,
-            Some(Api::Gemini) => Dialect::Gemini,
-            Some(_) => Dialect::OpenAi,
-            None => route.dialect,
-        };
         let request = match Object::parse(payload.text()) {
             Ok(request) => request,
             Err(Unreadable::TooDeep) => {
@@ -115,9 +115,15 @@ impl Meaning {
             // The provider is the judge of what we cannot read.
             Err(Unreadable::Malformed) => return Ok(()),
         };
-        let in_path = (self.dialect == Dialect::Gemini).then(|| model_in_path(&inbound.path)).flatten();
+        let is_messages = || request.has("anthropic_version") && cfg!(feature = "aws");
+        let api = if let Endpoint::Generation(api) = endpoint { Some(api) } else { None };
+        self.cloud = cloud_of(&inbound.path);
+        let api = api.filter(|_| self.cloud != Some(Cloud::Bedrock) || is_messages());
+        self.dialect = api.map_or(route.dialect, dialect_of);
+        let in_path = self.names_model_in_path().then(|| model_in_path(&inbound.path)).flatten();
         let is_in_path = in_path.is_some();
-        self.model = in_path.map(|span| inbound.path[span].into()).or_else(|| request.text("model").map(String::from));
+        let in_path = in_path.map(|span| percent_decode_str(&inbound.path[span]).decode_utf8_lossy());
+        self.model = in_path.or_else(|| request.text("model")).map(String::from);
         let Some(api) = api else { return Ok(()) };
 
         let is_bound = api.is_bound_to_provider(&request);
@@ -127,6 +133,7 @@ impl Meaning {
             Api::Gemini => {
                 inbound.path.ends_with(":streamGenerateContent") && inbound.parameters().any(|it| it == "alt=sse")
             }
+            _ if self.cloud == Some(Cloud::Bedrock) => inbound.path.ends_with("-stream"),
             _ => request.is_true("stream"),
         };
         self.repetition = match api.is_write(&request) {
@@ -141,10 +148,22 @@ impl Meaning {
         Ok(())
     }
 
+    fn names_model_in_path(&self) -> bool {
+        self.dialect == Dialect::Gemini || matches!(self.cloud, Some(Cloud::Bedrock | Cloud::Vertex))
+    }
+
     /// `path` as it would ask for `model`, if that is where this API names it.
     pub(in crate::proxy) fn path_with_model(&self, path: &str, model: &str) -> Option<String> {
-        let span = model_in_path(path).filter(|_| self.api == Some(Api::Gemini))?;
+        let span = model_in_path(path).filter(|_| self.names_model_in_path())?;
         let name = path::segment(model.strip_prefix("models/").unwrap_or(model));
         Some([&path[..span.start], &name, &path[span.end..]].concat())
+    }
+}
+
+pub(in crate::proxy) fn dialect_of(api: Api) -> Dialect {
+    match api {
+        Api::Messages => Dialect::Anthropic,
+        Api::Gemini => Dialect::Gemini,
+        Api::Chat | Api::Completions | Api::Responses => Dialect::OpenAi,
     }
 }

@@ -10,5 +10,5 @@ mod payload;
 pub(super) use endpoint::Api;
 pub(super) use inbound::{IDEMPOTENCY_KEY, Inbound, LABEL};
 pub(super) use intake::{discard, gather};
-pub(super) use meaning::{Meaning, Repetition};
+pub(super) use meaning::{Meaning, Repetition, dialect_of};
 pub(super) use payload::Payload;

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use undaunted::dialect::json::Object;
-use undaunted::dialect::{Api, Budget};
 
 use super::json;
 use crate::place::place;
@@ -15,7 +14,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub(in crate::proxy) struct Payload {
     pub(in crate::proxy) bytes: Bytes,
     /// Where the value of `model` lies.
-    pub(super) model_span: Option<Range<usize>>,
+    pub(in crate::proxy) model_span: Option<Range<usize>>,
 }
 
 impl Payload {
@@ -39,10 +38,9 @@ impl Payload {
         }
     }
 
-    /// The same without the oldest turns of its history, if it has any to drop.
-    pub(in crate::proxy) fn compacted(&self, api: Api) -> Option<Self> {
-        let shorter = Self::new(api.dialect().compact(&self.bytes, Budget::Overflow)?);
-        let model_span = shorter.span_of(&Object::parse(shorter.text()).ok()?, "model");
-        Some(Self { model_span, ..shorter })
+    /// Where the value of `model` lies in a request that we have rewritten.
+    pub(in crate::proxy) fn model_span_in(request: &[u8]) -> Option<Range<usize>> {
+        let text = request.strip_prefix(BYTE_ORDER_MARK).unwrap_or(request);
+        Object::parse(text).ok()?.get("model").map(|value| place(request, value))
     }
 }

@@ -29,6 +29,9 @@ const REASONING: &[&str] = &[
 ];
 
 impl Faults {
+    /// Only that calls and results do not pair up.
+    pub const UNPAIRED: Self = Self { unpaired: true, empty: false, reasoning: false, first_message: 0 };
+
     /// Reads the text or the body of an error. `None` if it does not blame the history.
     pub fn named_in(error: &str) -> Option<Self> {
         let error = error.to_ascii_lowercase();

@@ -1,10 +1,12 @@
 //! Makes a history acceptable to a target of its own API.
 
+use serde_json::{Map, Value};
+
 use super::formats::{format, into_bytes, room_for};
 use crate::dialect::conversation::faults::Faults;
 use crate::dialect::conversation::names::MARK;
 use crate::dialect::conversation::repair::{Distrust, Mending, UNKNOWN_OUTCOME};
-use crate::dialect::json::{Json, Text, put};
+use crate::dialect::json::{Json, Out, Text, put};
 use crate::dialect::{Api, anthropic};
 
 /// The request without the `faults` for which it was refused, in the words of `error`. `None` if it has none of them.
@@ -27,9 +29,30 @@ pub fn repair(api: Api, request: &[u8], faults: Faults, error: &str) -> Option<V
 
 /// The request without what its own provider would refuse in the turns that a fallback wrote. `None` if it has none.
 pub fn bring_home(api: Api, request: &[u8]) -> Option<Vec<u8>> {
-    let may_need_it = matches!(api, Api::Messages | Api::Responses);
-    memchr::memmem::find(request, MARK.as_bytes()).filter(|_| may_need_it)?;
+    may_hold_our_words(api, request).then_some(())?;
     mend(api, Json::parse_object(request)?, Mending { reasoning: Distrust::Ours, ..Mending::default() })
+}
+
+/// Whether a request may hold ids or reasoning that we made up, in an API whose provider would mind.
+pub fn may_hold_our_words(api: Api, request: &[u8]) -> bool {
+    matches!(api, Api::Messages | Api::Responses) && memchr::memmem::find(request, MARK.as_bytes()).is_some()
+}
+
+/// The request with these members set, where null removes one. `None` if it is so already.
+pub fn with_members(request: &[u8], members: &Map<String, Value>) -> Option<Vec<u8>> {
+    let body = Json::parse_object(request).filter(|_| !members.is_empty())?;
+    let members = Vec::from_iter(members.iter().map(|(key, value)| (key.as_str(), value.to_string())));
+    members.iter().find(|(key, value)| body.get(key).or(Json::written("null")).raw() != value)?;
+    let mut out = Out(String::with_capacity(request.len() + 256));
+    put!(out, {
+        |out| {
+            out.members_without(body, &Vec::from_iter(members.iter().map(|(key, _)| *key)));
+            for (key, value) in members.iter().filter(|(_, value)| value != "null") {
+                out.member(Text(key), Json::written(value));
+            }
+        }
+    });
+    Some(into_bytes(out))
 }
 
 fn mend(api: Api, body: Json<'_>, mending: Mending) -> Option<Vec<u8>> {

@@ -12,9 +12,9 @@ mod stream;
 
 pub use continuation::Continuation;
 pub use error::error_body;
-pub use mend::{bring_home, repair};
+pub use mend::{bring_home, may_hold_our_words, repair, with_members};
 pub use request::{Destination, Translation};
-pub use stored::{Stored, needs_stored};
+pub use stored::Stored;
 pub use stream::{Broken, Translator};
 
 pub use super::conversation::faults::Faults;

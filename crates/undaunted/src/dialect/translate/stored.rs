@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::formats::{into_bytes, room_for};
-use crate::dialect::conversation::names::MARK;
 use crate::dialect::json::{Json, Out, put};
 use crate::dialect::openai::responses_format::FORMAT;
 
@@ -13,11 +12,6 @@ pub struct Stored {
     /// Items, with commas between them.
     input: String,
     response: String,
-}
-
-/// Whether a Responses request may name a Response, or an item of one, that we made.
-pub fn needs_stored(request: &[u8]) -> bool {
-    memchr::memmem::find(request, MARK.as_bytes()).is_some()
 }
 
 impl Stored {
