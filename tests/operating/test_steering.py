@@ -5,6 +5,7 @@ import subprocess
 from fleet_parts import until
 from operating_parts import PATIENT, configuration, in_background
 from sdk_upstream import error, healthy
+from undaunted import resilient
 
 
 def test_a_target_that_is_out_gets_no_call_for_any_model_or_key(serve, primary, fallback):
@@ -94,3 +95,8 @@ def test_without_its_redis_a_proxy_obeys_and_says_that_the_others_have_not_heard
     order = proxy.command("take-out", "primary")
     assert order.returncode == 1 and "did not reach the fleet" in order.stderr
     assert proxy.served_by() == "fallback"
+
+
+def test_an_order_reaches_a_python_agent_in_the_fleet(undaunted, redis):
+    subprocess.run([undaunted, "take-out", "search", "--store", redis.url], check=True, capture_output=True)
+    assert resilient(lambda: "primary", gate="search", fallbacks=[lambda: "fallback"], store=redis.url)() == "fallback"
