@@ -1,4 +1,4 @@
-//! The state of one call, and what can be set on it and read from it.
+//! The state of one call, from its start to its finish.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::history::{Failed, History};
+use super::history::History;
 use super::plan::Plan;
 use super::report::{GaveUp, Outcome};
 use super::running::{ReadTimeout, Running};
 use super::step::Abandoned;
 use super::target_state::TargetState;
-use crate::failure::{Circumstance, Failure};
 use crate::gate::{Occupancy, Permit};
 use crate::time::{after, earlier};
 
@@ -129,144 +128,6 @@ impl Recovery {
         };
         recovery.renew_limits(now);
         recovery
-    }
-
-    /// Makes its jitter repeatable.
-    #[must_use]
-    pub fn seeded(mut self, seed: u64) -> Self {
-        self.rng = Some(Rng::with_seed(seed));
-        self
-    }
-
-    /// Asks for [`Step::Repair`](super::Step::Repair) after an invalid or overlong request.
-    #[must_use]
-    pub fn with_repair(mut self) -> Self {
-        self.repairs = true;
-        self
-    }
-
-    /// Asks for [`Step::Repair`](super::Step::Repair) when an answer breaks off after part of it was delivered, up to
-    /// three times. A repair then means that the request now asks for the rest, and is retried as any failure is.
-    #[must_use]
-    pub fn with_continuation(mut self) -> Self {
-        self.continuations = 3;
-        self
-    }
-
-    /// Says how many tokens the request is expected to use, for a target that limits them.
-    #[must_use]
-    pub fn with_cost(mut self, tokens: u64) -> Self {
-        self.cost = tokens;
-        self
-    }
-
-    /// Says that the caller leaves after this long, unless an attempt is [renewed](super::Signal::Renewed) or
-    /// committed meanwhile.
-    ///
-    /// The call ends by then. Unlike a deadline, that is held against a target that was silent throughout, and
-    /// if the policy allows hedges, a fallback is started shortly before.
-    #[must_use]
-    pub fn with_patience(mut self, patience: Duration) -> Self {
-        self.patience = Some(Patience { length: patience, since: self.now });
-        self
-    }
-
-    /// Says that the caller would not have waited longer than this for any [bytes](super::Signal::Bytes) from a
-    /// target. It covers no wait between attempts.
-    ///
-    /// A target that is silent for so long is not tried again in this call. It is blamed, and a fallback is started,
-    /// as for [`with_patience`](Self::with_patience).
-    #[must_use]
-    pub fn with_read_timeout(mut self, timeout: Duration) -> Self {
-        self.read_timeout = Some(ReadTimeout { length: timeout, ends_at_head: false });
-        self
-    }
-
-    /// As [`with_read_timeout`](Self::with_read_timeout), for a caller that times only the wait for the first bytes.
-    #[must_use]
-    pub fn with_head_timeout(mut self, timeout: Duration) -> Self {
-        self.read_timeout = Some(ReadTimeout { length: timeout, ends_at_head: true });
-        self
-    }
-
-    /// Replaces the policy's deadline, from the next step on.
-    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        self.deadline = deadline;
-    }
-
-    /// When the call must be over.
-    pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
-    }
-
-    /// While it waits: when time alone will have let it go on, as after a backoff or a pause. `None`
-    /// if it waits on other callers. A driver on a clock of its own may jump to this time.
-    pub fn rests_until(&self) -> Option<Instant> {
-        self.waiting().and_then(|waiting| waiting.rests_until)
-    }
-
-    /// While it waits: the index of the target that is likely to be tried next, and about when.
-    pub fn waits_for(&self) -> Option<(usize, Instant)> {
-        self.waiting().map(|waiting| (waiting.target, waiting.expected))
-    }
-
-    fn waiting(&self) -> Option<Waiting> {
-        self.waiting.filter(|_| matches!(self.phase, Phase::Choosing { .. }))
-    }
-
-    /// The plan that it follows.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
-    /// How many attempts have been started.
-    pub fn attempt_count(&self) -> u32 {
-        self.history.count
-    }
-
-    /// Whether the attempt with this number has been started, and has neither ended nor been abandoned.
-    pub fn is_running(&self, number: u32) -> bool {
-        self.running.iter().any(|running| running.attempt.number == number)
-    }
-
-    /// The failure of the latest attempt that failed.
-    pub fn last_failure(&self) -> Option<&Failure> {
-        self.history.failed.last().map(|failed| &failed.failure)
-    }
-
-    /// The target of the latest attempt that failed, for which any repair is meant.
-    pub fn last_failed_target(&self) -> Option<usize> {
-        self.history.failed.last().map(|failed| failed.attempt.target)
-    }
-
-    /// The number of the attempt whose answer a successful call hands over. It need not be the last:
-    /// an earlier one may have beaten a second, or given a suspect answer on which nothing improved.
-    pub fn winner(&self) -> Option<u32> {
-        self.history.winner.map(|winner| winner.number)
-    }
-
-    /// The target whose last error a failed call returns, if anything was sent.
-    pub fn leading_target(&self) -> Option<usize> {
-        let rank = |failed: &&Failed| (failed.failure.is(Circumstance::PassedOver), failed.attempt.target);
-        self.only.or_else(|| self.history.failed.iter().min_by_key(rank).map(|failed| failed.attempt.target))
-    }
-
-    /// The number of the attempt whose error a failed call returns, if anything was sent.
-    pub fn leading_attempt(&self) -> Option<u32> {
-        self.history.last_failed_on(self.leading_target()?)
-    }
-
-    /// Whether the answer of an attempt that has ended is the caller's, or may yet be.
-    pub(crate) fn may_hand_over(&self, number: u32) -> bool {
-        self.history.winner.or(self.history.suspect).is_some_and(|attempt| attempt.number == number)
-    }
-
-    pub(crate) fn is_finished(&self) -> bool {
-        matches!(self.phase, Phase::Finished(..))
-    }
-
-    pub(crate) fn started(&self) -> Instant {
-        self.started
     }
 
     /// When the caller will leave, if it hears nothing more.

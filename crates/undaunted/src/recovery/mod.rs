@@ -39,12 +39,15 @@ pub(crate) mod for_model;
 mod hedge;
 mod history;
 mod judge;
+mod options;
 mod plan;
 mod poll;
+mod queries;
 mod report;
 mod running;
 mod signal;
 mod step;
+mod summary;
 mod target_state;
 pub(crate) mod write;
 
