@@ -25,6 +25,8 @@ pub struct Driver<T: Transport<Exchange = F, Output = O>, F = <T as Transport>::
     outputs: Outputs<O>,
     /// The latest time that the clock has given.
     now: Instant,
+    /// Any attempts around this call have been told that a write is under way inside them.
+    has_noted_write: bool,
 }
 
 struct Exchange<F> {
@@ -38,7 +40,14 @@ impl<T: Transport<Exchange = F, Output = O>, F, O> Driver<T, F, O> {
     /// Sets up a call, from a [`Recovery`](crate::recovery::Recovery) or a [`WriteRecovery`](super::WriteRecovery).
     pub fn new(call: impl Into<CallState>, transport: T) -> Self {
         let call = call.into();
-        Self { now: call.recovery().started(), call, transport, running: Vec::new(), outputs: Outputs::default() }
+        Self {
+            now: call.recovery().started(),
+            call,
+            transport,
+            running: Vec::new(),
+            outputs: Outputs::default(),
+            has_noted_write: false,
+        }
     }
 
     /// The call's state.
@@ -110,8 +119,8 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
                 Step::Verify => self.verify(clock).await,
                 Step::Wait { .. } => unreachable!("the clock does the waiting"),
                 Step::Finish(outcome) => {
-                    if self.call.write().is_some() {
-                        Signals::note_write(outcome == Outcome::Unknown);
+                    if outcome != Outcome::Unknown && std::mem::take(&mut self.has_noted_write) {
+                        Signals::note_write(false);
                     }
                     return outcome;
                 }
@@ -151,7 +160,7 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
     }
 
     fn start(&mut self, attempt: Attempt) {
-        if self.call.write().is_some() {
+        if self.call.write().is_some() && !std::mem::replace(&mut self.has_noted_write, true) {
             Signals::note_write(true);
         }
         let (number, target, signals) = (attempt.number(), attempt.target_index(), Signals::default());
@@ -190,6 +199,9 @@ impl<T: Transport<Exchange = F, Output = O>, F, O> Drop for Driver<T, F, O> {
         // An attempt that has panicked must not be polled again, wherever that might be.
         if std::thread::panicking() {
             self.running.clear();
+        }
+        if self.has_noted_write && !self.running.is_empty() {
+            Signals::note_write(true);
         }
         self.cancel(self.now);
     }

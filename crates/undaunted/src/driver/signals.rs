@@ -20,6 +20,7 @@ pub struct Signals(Arc<Mutex<Unread>>);
 struct Unread {
     signals: Vec<Signal>,
     waker: Option<Waker>,
+    writes_inside: u32,
 }
 
 impl Signals {
@@ -57,8 +58,24 @@ impl Signals {
         poll()
     }
 
-    /// Tells every attempt around the caller whether a write inside it is under way.
-    pub(super) fn note_write(is_under_way: bool) {
-        POLLING.with_borrow(|polling| polling.iter().for_each(|line| line.send(Signal::WriteInside(is_under_way))));
+    /// Tells every attempt around the caller that a write inside it has begun, or that one is settled.
+    pub(super) fn note_write(has_begun: bool) {
+        POLLING.with_borrow(|polling| {
+            for line in polling {
+                let mut unread = lock(&line.0);
+                unread.writes_inside = unread.writes_inside.saturating_add_signed(if has_begun { 1 } else { -1 });
+                let signal = Signal::WriteInside(unread.writes_inside > 0);
+                drop(unread);
+                line.send(signal);
+            }
+        });
+    }
+
+    /// Runs `drop_attempt`, and says whether that left a write running. An attempt that has no line can so find
+    /// out at no cost to those that end in time.
+    pub(crate) fn leaves_a_write(drop_attempt: impl FnOnce()) -> bool {
+        let line = Self::default();
+        line.around(drop_attempt);
+        lock(&line.0).writes_inside > 0
     }
 }

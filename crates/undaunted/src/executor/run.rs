@@ -10,11 +10,17 @@ use super::error::Error;
 use super::hooks::decided;
 use super::operation::Executor;
 use super::transport::{Operation, error_of, resume};
-use crate::driver::Driver;
 use crate::driver::clock::{Clock, Parking, Tokio};
+use crate::driver::{Driver, Signals};
 use crate::policy::Policy;
-use crate::recovery::{Attempt, FastPath, Outcome};
+use crate::recovery::{Attempt, FastPath, Outcome, Signal};
 use crate::time::after;
+
+/// How an attempt on the fast path ended, if not well.
+enum FirstEnd<E> {
+    Failed(E),
+    TimedOut { has_write_inside: bool },
+}
 
 /// Runs a safe operation under the [tool preset](Policy::tool), sharing nothing with other calls.
 pub async fn retry<T, E: AsError<Shape>, F, Shape>(mut operation: impl FnMut() -> F) -> Result<T, Error<E>>
@@ -103,24 +109,27 @@ impl<T, E, R> Call<'_, T, E, R> {
         if !is_watched && fast_path.enter() {
             let attempt = fast_path.attempt();
             let (timeout, future) = (attempt.timeout(), operation(attempt, &request));
-            match clock.within(|| timeout.map(|timeout| after(now, timeout)), pin!(future)).await {
+            let mut future = pin!(Some(future));
+            let running = future.as_mut().as_pin_mut().expect("it has just been set");
+            let ended = match clock.within(|| timeout.map(|timeout| after(now, timeout)), running).await {
                 Some(Ok(value)) => {
                     fast_path.succeed();
                     return Ok(value);
                 }
-                ended => first = Some((fast_path, ended.and_then(Result::err))),
-            }
+                Some(Err(cause)) => FirstEnd::Failed(cause),
+                None => FirstEnd::TimedOut { has_write_inside: Signals::leaves_a_write(|| future.set(None)) },
+            };
+            first = Some((fast_path, ended));
         }
         // Boxed, so that a call that needs none of this has a small future to move about.
         Box::pin(self.recover(clock, now, first, request, operation)).await
     }
 
-    /// `first` is an attempt that has already failed, with its error unless it timed out.
     async fn recover<F>(
         mut self,
         clock: &impl Clock,
         started: Instant,
-        first: Option<(FastPath<'_>, Option<E>)>,
+        first: Option<(FastPath<'_>, FirstEnd<E>)>,
         request: R,
         operation: impl FnMut(Attempt, &R) -> F,
     ) -> Result<T, Error<E>>
@@ -128,13 +137,19 @@ impl<T, E, R> Call<'_, T, E, R> {
         F: Future<Output = Result<T, E>>,
     {
         let mut recovery = self.begin(started);
-        let cause = first.and_then(|(fast_path, cause)| {
+        let cause = first.and_then(|(fast_path, ended)| {
             fast_path.hand_over(&mut recovery);
-            match &cause {
-                Some(cause) => recovery.handle_failure(clock.now(), self.classify(cause)),
-                None => recovery.handle_timeout(clock.now()),
+            match ended {
+                FirstEnd::Failed(cause) => {
+                    recovery.handle_failure(clock.now(), self.classify(&cause));
+                    Some(cause)
+                }
+                FirstEnd::TimedOut { has_write_inside } => {
+                    recovery.handle_signal(started, 1, Signal::WriteInside(has_write_inside));
+                    recovery.handle_timeout(clock.now());
+                    None
+                }
             }
-            cause
         });
         let mut driver = Driver::new(recovery, Operation { call: self, request, operation });
         let (outputs, call) = driver.outputs_mut();

@@ -1,13 +1,13 @@
 //! What a user's rule may change: what to do about a failure, but not what is known to have happened.
 
 use super::classified::{Circumstance, Failure};
-use super::kind::{Action, Kind};
+use super::kind::{Action, Delivery, Kind};
 
 impl Failure {
     /// This failure as a user's rule would have it.
     ///
     /// A rule is believed in full about an error that nothing else recognises, and when it vouches with
-    /// [`not_applied`](Self::not_applied). Otherwise a write that may have happened stays in doubt.
+    /// [`not_applied`](Self::not_applied). Otherwise it can put a write in doubt, but not clear one.
     #[must_use]
     pub fn overruled_by(self, ruling: Self) -> Self {
         let is_unrecognised = self.kind == Kind::Other && self.status.is_none();
@@ -17,8 +17,8 @@ impl Failure {
             ruling
         } else {
             Self {
-                delivery: self.delivery,
-                was_definite: Some(self.is_definite()),
+                delivery: if ruling.delivery == Delivery::Unknown { Delivery::Unknown } else { self.delivery },
+                was_definite: Some(self.is_definite() && ruling.is_definite()),
                 wait_hint: ruling.wait_hint.or(self.wait_hint),
                 status: ruling.status.or(self.status),
                 circumstance: ruling.circumstance.or(self.circumstance.filter(|it| it.is_about_delivery())),

@@ -95,7 +95,7 @@ pub(crate) struct Permit {
     pub(super) admission: Option<Admission>,
     pub(super) position: u64,
     /// Set if the gate is to learn how long the attempt takes, until it has answered.
-    pub(super) watch: Option<Watch>,
+    pub(crate) watch: Option<Watch>,
     /// The tokens that it was expected to use, and those that it has used.
     pub(super) cost: u64,
     pub(crate) used: Option<Usage>,

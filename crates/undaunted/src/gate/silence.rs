@@ -49,7 +49,7 @@ impl Lateness {
 
 /// What the gate notes of an attempt whose time it wants to know.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Watch {
+pub(crate) struct Watch {
     sent: Instant,
     pub(super) first_look: Instant,
     pub(super) is_stream: bool,

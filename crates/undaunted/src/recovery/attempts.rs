@@ -86,6 +86,8 @@ impl Recovery {
 
     /// The running attempt has streamed its first content, which shows the gate that the target is up.
     pub fn handle_content(&mut self) {
+        // It comes with no time, so the gate must not learn from it how long a stream takes to begin.
+        self.running.iter_mut().for_each(|running| running.permit.watch = None);
         self.handle_signal(self.now, self.sole_attempt(), Signal::Content);
     }
 

@@ -46,6 +46,14 @@ impl Recovery {
         if !self.running.is_empty() && !self.in_doubt {
             // The other attempt is as good as a retry, and has a head start.
             self.set_back(index);
+            if self.history.failed.last().is_some_and(|failed| !self.falls_back(failed)) {
+                self.only = Some(self.running[0].attempt.target);
+            }
+            if !self.running[0].is_under_way {
+                self.plan_hedge();
+            }
+        } else if self.history.suspect.is_some() && !self.committed {
+            self.stop_at(index, GaveUp::NotRetryable);
         } else if self.committed && may_continue {
             self.phase = Phase::Repairing;
         } else if self.committed {
@@ -89,7 +97,11 @@ impl Recovery {
             Phase::Repairing if self.committed => {
                 self.stop_at(self.last_failed_target().unwrap_or(0), GaveUp::Committed)
             }
-            Phase::Repairing if changed => self.phase = Phase::Choosing { since: None, announce: true },
+            Phase::Repairing if changed => {
+                // The other of two attempts may have been refused for what has now been mended.
+                self.last_failed_target().into_iter().for_each(|target| self.targets[target].ended = None);
+                self.phase = Phase::Choosing { since: None, announce: true };
+            }
             Phase::Repairing => self.follow_action(),
             _ => {}
         }

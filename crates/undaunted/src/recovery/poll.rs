@@ -6,8 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::call::{Phase, Recovery};
 use super::choose::Choice;
+use super::report::GaveUp;
 use super::step::{Retry, Step};
 use crate::time::earlier;
+
+/// With a suspect answer in hand, a call waits no longer than this to ask for a better one.
+const WORTH_WAITING: Duration = Duration::from_secs(10);
 
 impl Recovery {
     /// What to do next. `waker` is woken if a wait should end early; polling sooner does no harm.
@@ -56,6 +60,11 @@ impl Recovery {
                 }
                 self.phase = Phase::Admitted { target, permit, wait };
                 self.announce(target, Duration::ZERO)
+            }
+            Choice::Wait(waiting) if self.history.suspect.is_some() && waiting.expected > since + WORTH_WAITING => {
+                self.end_wait(since);
+                self.give_up(GaveUp::MaxWait);
+                self.poll(self.now, waker)
             }
             Choice::Wait(waiting) => {
                 self.waiting = Some(waiting);

@@ -1,14 +1,17 @@
 //! The machine's timers for a running attempt, stepped by hand.
 
+use std::future::pending;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
 use undaunted::failure::Circumstance;
+use undaunted::ledger::Write;
 use undaunted::recovery::{Abandoned, GaveUp, Recovery, Signal, Step};
-use undaunted::{Effect, Failure, Kind, Outcome, Plan, Policy, Settings};
+use undaunted::store::Store;
+use undaunted::{Effect, Executor, Failure, Kind, Outcome, Plan, Policy, Settings};
 
-use crate::script::{plain, seconds};
+use crate::script::{plain, seconds, tool};
 
 /// A call on a clock that jumps, which notes each step as `(seconds, what)`.
 struct Call {
@@ -173,5 +176,54 @@ fn a_committed_answer_is_carried_on_only_if_the_driver_can_ask_for_the_rest() {
         call.recovery.handle_repair(continues);
         let report = call.end(3.0, 2, None).recovery.report();
         assert_eq!((report.attempt_count(), report.gave_up), (attempts, gave_up));
+    }
+}
+
+fn hedged() -> Call {
+    let mut call = Call::new(plan(Settings::new().hedge_after(seconds(2.0)), &["a", "b"]), Recovery::with_repair);
+    call.until(2.0);
+    call
+}
+
+#[test]
+fn a_hang_gets_another_hedge_after_one_that_showed_life_and_then_failed() {
+    let mut call = hedged();
+    call.signal(3.0, 2, Signal::Progress).end(4.0, 2, Some(Kind::Overloaded.into())).until(8.0);
+    assert_eq!(call.recovery.attempt_count(), 3);
+}
+
+#[test]
+fn a_request_that_both_attempts_found_too_long_is_sent_again_once_it_is_mended() {
+    let mut call = hedged();
+    call.end(3.0, 2, Some(Kind::ContextTooLong.into())).end(3.0, 1, Some(Kind::ContextTooLong.into()));
+    call.recovery.handle_repair(true);
+    assert_eq!(call.until(3.0).steps().last(), Some(&(3.0, "start a")));
+}
+
+#[test]
+fn content_that_a_hedge_found_blocked_is_not_offered_to_a_fallback_while_the_first_hangs() {
+    let mut call = hedged();
+    call.end(3.0, 2, Some(Kind::ContentBlocked.into())).until(500.0);
+    assert_eq!(call.steps(), [(0.0, "start a"), (2.0, "start a")]);
+}
+
+#[test]
+fn a_rule_can_put_a_refused_write_in_doubt() {
+    for effect in [Effect::Write, Effect::SingleRequestWrite] {
+        let mut call = Call::new(plan(plain(), &["a"]).with_effect(effect), |it| it);
+        let ruled = Failure::from_status(409).unwrap().overruled_by(Kind::ServerError.into());
+        let report = call.end(1.0, 1, Some(ruled)).until(100.0).recovery.report();
+        assert_eq!((report.outcome, report.attempt_count()), (Outcome::Unknown, 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_safe_call_that_times_out_around_a_running_write_is_not_retried() {
+    let charge = Executor::new("charge", Policy::tool()).store(Store::memory());
+    let quiet = tool(plain().timeout(seconds(5.0)), &["a", "b"]);
+    for (order, outer) in [quiet.clone(), quiet.on_report(|_| {})].into_iter().enumerate() {
+        let write = |_| charge.write(Write::new("charge", &order.into())).run(|_| pending::<Result<(), Failure>>());
+        let error = outer.run(write).await.unwrap_err();
+        assert_eq!((error.is_unknown(), error.report().attempt_count()), (true, 1));
     }
 }

@@ -54,9 +54,12 @@ pub(super) fn reply(call: &Call, report: &Report, output: Option<Output>, state:
             reply
         }
     };
+    // A silent target has had one try, and the SDK alone would have given it more.
+    let is_left_to_client = call.meaning.repetition == Repetition::LeftToClient
+        || (report.outcome == Outcome::Failure && report.gave_up == Some(GaveUp::CallerTimeout));
     if replay.is_some() {
         reply.headers.insert(REPLAYED, HeaderValue::from_static("true"));
-    } else if report.outcome != Outcome::Success && call.meaning.repetition != Repetition::LeftToClient {
+    } else if report.outcome != Outcome::Success && !is_left_to_client {
         mark_final(call, report, &mut reply);
     }
     if let Some(id) = report.write.as_ref().and_then(|write| write.id.parse().ok()) {
