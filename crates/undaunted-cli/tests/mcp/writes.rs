@@ -169,7 +169,7 @@ fn a_write_in_doubt_has_labels_and_an_id_and_a_repeat_gets_the_result_that_a_per
 }
 
 #[test]
-fn the_model_is_told_no_path_or_command_and_the_operator_is() {
+fn the_model_is_told_how_to_settle_and_only_the_operator_sees_the_servers_stderr() {
     let script = "read -r call; echo 'at /srv/shop/pay.py:7' >&2; exit 1";
     let directory = directory("");
     let store = directory.path().join("ledger.db");
@@ -180,7 +180,7 @@ fn the_model_is_told_no_path_or_command_and_the_operator_is() {
         let result = wrapper.result(id);
         assert_error(&result, "outcome unknown");
         let told = result["content"].to_string();
-        assert!(!told.contains('/') && !told.contains("undaunted resolve"), "{told}");
+        assert!(!told.contains("/srv/shop") && told.contains("undaunted resolve"), "{told}");
     }
     wrapper.stderr_with("/srv/shop/pay.py");
     wrapper.stderr_with("undaunted resolve");

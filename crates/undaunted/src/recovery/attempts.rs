@@ -16,7 +16,8 @@ impl Recovery {
     pub(super) fn start(&mut self, target: usize, permit: Permit, wait: Duration) -> Step {
         let (now, is_hedge) = (self.now, !self.running.is_empty());
         self.history.count = self.history.count.saturating_add(1);
-        let attempt = Started { number: self.history.count, target, wait, at: now, is_hedge, usage: None };
+        let attempt =
+            Started { number: self.history.count, target, wait, at: now, is_hedge, has_content: false, usage: None };
         self.running.push(Running::new(attempt, permit, self.read_timeout));
         self.targets[target].on_send(is_hedge);
         self.furthest = self.furthest.max(target);
@@ -40,8 +41,8 @@ impl Recovery {
         let running = &mut self.running[index];
         let target = &self.plan.targets[running.attempt.target];
         match (&signal, &target.gate) {
-            (Signal::Content, Some(gate)) if !running.has_content => gate.on_content(&mut running.permit, now),
-            (Signal::Progress, Some(gate)) if !running.has_content => gate.on_progress(now),
+            (Signal::Content, Some(gate)) if !running.attempt.has_content => gate.on_content(&mut running.permit, now),
+            (Signal::Progress, Some(gate)) if !running.attempt.has_content => gate.on_progress(now),
             (Signal::Limits(limits), Some(gate)) => gate.on_limits(&mut running.permit, limits, now),
             (Signal::Usage(usage), _) => {
                 running.attempt.usage = Some(*usage);

@@ -63,7 +63,7 @@ impl Recovery {
             Some(GaveUp::Deadline) => {
                 failure.with_circumstance(Circumstance::Deadline).with_reason("the call's deadline passed")
             }
-            Some(_) if is_only_hurried || ended.has_content => {
+            Some(_) if is_only_hurried || ended.attempt.has_content => {
                 failure.with_circumstance(Circumstance::Deadline).with_reason("the caller's own timeout passed")
             }
             _ if ended.waits_for_caller() => {

@@ -17,6 +17,7 @@ pub(super) struct Started {
     pub(super) wait: Duration,
     pub(super) at: Instant,
     pub(super) is_hedge: bool,
+    pub(super) has_content: bool,
     pub(super) usage: Option<Usage>,
 }
 

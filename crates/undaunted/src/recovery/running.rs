@@ -24,7 +24,6 @@ pub(super) struct Running {
     /// The read timeout counts from here.
     last_bytes: Instant,
     stopped: Option<(Stop, Instant)>,
-    pub(super) has_content: bool,
     /// It has shown that it is being served, or has begun something that must not be done twice.
     pub(super) is_under_way: bool,
     pub(super) has_write_inside: bool,
@@ -57,7 +56,6 @@ impl Running {
             read_timeout,
             last_bytes: attempt.at,
             stopped: None,
-            has_content: false,
             is_under_way: false,
             has_write_inside: false,
             answer: None,
@@ -83,7 +81,9 @@ impl Running {
             Signal::Progress => (self.heard, self.is_under_way) = (now, true),
             Signal::Renewed => (self.began, self.heard, self.is_under_way) = (now, now, true),
             // Another choice may begin after all before it have finished.
-            Signal::Content => (self.heard, self.has_content, self.is_under_way, self.answer) = (now, true, true, None),
+            Signal::Content => {
+                (self.heard, self.attempt.has_content, self.is_under_way, self.answer) = (now, true, true, None)
+            }
             Signal::Answered(remark) => (self.heard, self.is_under_way, self.answer) = (now, true, Some(remark)),
             Signal::Stalled => self.stop(Stop::Stalled, now),
             Signal::Paused => self.stop(Stop::Paused, now),
@@ -117,8 +117,8 @@ impl Running {
     /// When the first of its own timers runs out. An answer that flows is a stream, whatever was planned.
     pub(super) fn expires(&self, plan: &Plan) -> Option<Instant> {
         let limits = plan.policy.values();
-        let timeout = if plan.streaming || self.has_content { limits.stream_timeout } else { limits.timeout };
-        let quiet = match (&self.answer, self.has_content) {
+        let timeout = if plan.streaming || self.attempt.has_content { limits.stream_timeout } else { limits.timeout };
+        let quiet = match (&self.answer, self.attempt.has_content) {
             (Some(_), _) => Some(limits.idle_timeout.map_or(AFTERWORD, |idle| idle.min(AFTERWORD))),
             (None, true) => limits.idle_timeout,
             (None, false) => limits.first_token_timeout.filter(|_| plan.streaming),

@@ -53,7 +53,8 @@ impl TargetState {
         // With no backoff there is no waiting, so `max_wait` would never end the call.
         let waits = self.failures == 0 || !self.last_delay.is_zero();
         let is_unavailable = failure.means_unavailable() || (is_down && failure.counts_against_target());
-        self.outwaited += u32::from(plan.policy.values().outwaits && is_unavailable && waits);
+        // A target that has begun to answer is there, and bills for each try.
+        self.outwaited += u32::from(plan.policy.values().outwaits && is_unavailable && waits && !attempt.has_content);
         self.failures = self.failures.saturating_add(1);
         // An attempt that hung was not billed, so where attempts are known to hang only the count bounds them.
         let has_hung =

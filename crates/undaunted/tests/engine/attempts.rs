@@ -227,3 +227,14 @@ async fn a_safe_call_that_times_out_around_a_running_write_is_not_retried() {
         assert_eq!((error.is_unknown(), error.report().attempt_count()), (true, 1));
     }
 }
+
+#[test]
+fn an_answer_that_always_breaks_off_is_held_to_the_count_since_each_try_is_billed() {
+    let mut call = Call::new(plan(Settings::new().hedge_after(None), &["a"]).streaming(), |it| it);
+    for number in 1..=12 {
+        let at = f64::from(number) * 40.0;
+        call.signal(at, number, Signal::Content).end(at, number, Some(Kind::Network.into()));
+    }
+    let report = call.recovery.report();
+    assert_eq!((report.attempt_count(), report.gave_up), (11, Some(GaveUp::MaxRetries)));
+}

@@ -96,12 +96,15 @@ async fn the_report_is_readable_json_with_tokens_and_cost() {
     call.run(|attempt| script.serve(attempt)).await.unwrap();
 
     let failure = json!({"kind": "overloaded", "action": "retry", "delivery": "unknown"});
+    let usage = json!({"input_tokens": 500_000, "output_tokens": 250_000, "cached_input_tokens": 0});
     let expected = json!({
         "operation": "chat", "outcome": "success", "target": "B", "latency_ms": 500.0, "waited_ms": 0.0,
-        "usage": {"input_tokens": 500_000, "output_tokens": 250_000, "cached_input_tokens": 0}, "cost": 3.0,
+        "usage": usage, "cost": 3.0,
         "attempts": [
-            {"number": 1, "target": "A", "target_index": 0, "wait_ms": 0.0, "duration_ms": 250.0, "failure": failure},
-            {"number": 2, "target": "B", "target_index": 1, "wait_ms": 0.0, "duration_ms": 250.0, "failure": null},
+            {"number": 1, "target": "A", "target_index": 0, "start_ms": 0.0, "wait_ms": 0.0, "duration_ms": 250.0,
+             "failure": failure},
+            {"number": 2, "target": "B", "target_index": 1, "start_ms": 250.0, "wait_ms": 0.0, "duration_ms": 250.0,
+             "failure": null, "usage": usage, "cost": 3.0},
         ],
     });
     assert_eq!(serde_json::to_value(&report).unwrap(), expected);

@@ -30,8 +30,7 @@ pub(super) fn to(request: &Message, call: &CallState, answer: Option<Answer>) ->
         return replayed(request, write, receipt);
     }
     let report = write.report();
-    let cause = report.failures().last().map(ToString::to_string);
-    let account = write.refusal().map(|refusal| refusal.for_model(cause.as_deref()));
+    let account = write.refusal().map(|_| write.for_model(None));
     let response = match (report.outcome, account) {
         (Outcome::Unknown, account) => unknown(request, &account.unwrap_or_else(|| report.for_model(None)), fault),
         (_, Some(account)) => for_model(request, &account, true),
