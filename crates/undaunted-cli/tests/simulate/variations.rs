@@ -92,6 +92,19 @@ fn a_limit_is_found_amid_noise_and_whatever_the_requests_sizes() {
 }
 
 #[test]
+fn a_limit_that_starts_afresh_each_minute_is_used_in_full() {
+    for flags in ["--fault 429", "--fault 503 --latency 10s"] {
+        let ours = ours(&format!("token-limit --window 1m --retry-after 5s --agents 100 {flags}"));
+        assert!(ours.limit_used > Some(0.85) && ours.failed_requests < 0.1 * ours.requests, "{flags}: {ours:?}");
+    }
+}
+
+#[test]
+fn no_run_is_lost_to_a_target_that_hangs_more_often_than_hedges_can_cover() {
+    assert!(ours("flaky-hang --share 0.2 --agents 50").requests > 1200.0);
+}
+
+#[test]
 fn absurd_headers_do_no_harm() {
     for scenario in ["noisy-429 --agents 50", "rate-limit --agents 50"] {
         let without = ours(scenario).slowdown;

@@ -23,6 +23,8 @@ pub(crate) struct Waiter {
     pub(super) waits_ended: u32,
     pub(super) failures_counted: u8,
     pub(super) refusals: u8,
+    /// Its latest failure here was a timeout in silence.
+    pub(super) was_unheard: bool,
     /// Smaller requests have been starving it, so those who came later wait out its backoff with it.
     pub(super) holds_line: bool,
     pub(super) holds: u8,

@@ -13,9 +13,9 @@ use crate::time::after;
 const SLACK: Duration = Duration::from_millis(20);
 /// The least time for which a target that is out of service is said to be.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// Callers whose `switch_after` is no longer than this do not join a line of so many for a limited target.
+/// Callers whose `switch_after` is no longer than this do not line up behind so many for a limited target.
 const BRIEF: Duration = Duration::from_secs(2);
-const SHORT_LINE: u32 = 2;
+const SHORT_LINE: u32 = 1;
 
 impl State {
     /// What [`ask`](Self::ask) would answer a newcomer, in the usual case that nothing holds anyone back.
@@ -133,8 +133,9 @@ impl State {
         if self.breaker.next_probe().is_some() {
             self.fleet.on_probe(self.breaker.cooldown(now, request.limits));
         }
-        let watch = (request.limits.hedge_after != HedgeAfter::Never)
-            .then(|| self.silence.on_send(now, request.is_stream, self.breaker.next_probe().is_some()));
+        let watch = (request.limits.hedge_after != HedgeAfter::Never).then(|| {
+            self.silence.on_send(now, request.is_stream, self.breaker.next_probe().is_some(), waiter.was_unheard)
+        });
         let admission = Some(self.breaker.admit(now, request.limits));
         Permit { admission, position, watch, cost: request.cost, tokens_so_far, used: None }
     }

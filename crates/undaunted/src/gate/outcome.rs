@@ -83,7 +83,7 @@ impl State {
             // A connection that broke had been accepted, so the address is no typo.
             self.contact = Contact::Answered;
         }
-        waiter.holds_line = false;
+        (waiter.holds_line, waiter.was_unheard) = (false, failure.is_silence());
         if let Some(sent) = sent(permit).filter(|_| may_be_load(failure)) {
             self.on_refusal(sent, waiter, failure, now);
         }

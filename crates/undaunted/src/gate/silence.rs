@@ -54,6 +54,7 @@ pub(crate) struct Watch {
     pub(super) first_look: Instant,
     pub(super) is_stream: bool,
     pub(super) is_paid_for: bool,
+    follows_timeout: bool,
     /// Set for a probe: how long it may run before a fallback starts.
     head_start: Option<Duration>,
     /// The count of signs of life when it was counted among the unanswered.
@@ -73,8 +74,8 @@ pub(super) struct Silence {
     /// Attempts found overdue since the last sign of life.
     unanswered: u32,
     outages_ended: u32,
-    /// When a second attempt last beat the first.
-    hedge_won: Option<Instant>,
+    /// When an attempt was last shown to have hung, by the answer to a later one.
+    latest_hang: Option<Instant>,
     /// Set while the gate is open because of silence.
     probing: Option<Probing>,
 }
@@ -87,7 +88,7 @@ struct Probing {
 }
 
 impl Silence {
-    pub(super) fn on_send(&mut self, now: Instant, is_stream: bool, is_probe: bool) -> Watch {
+    pub(super) fn on_send(&mut self, now: Instant, is_stream: bool, is_probe: bool, follows_timeout: bool) -> Watch {
         self.budget.on_send();
         let head_start = self.probing.as_ref().filter(|_| is_probe).map(|_| self.head_start(is_stream));
         if let Some(probing) = self.probing.as_mut().filter(|_| is_probe) {
@@ -96,13 +97,27 @@ impl Silence {
         let is_well_known = self.times[usize::from(is_stream)].len() >= WELL_KNOWN && !is_probe;
         let first_look = after(now, if is_well_known { self.overdue(is_stream) } else { SOONEST_OVERDUE });
         let outages_ended = self.outages_ended;
-        Watch { sent: now, first_look, is_stream, is_paid_for: false, head_start, counted_at: None, outages_ended }
+        Watch {
+            sent: now,
+            first_look,
+            is_stream,
+            is_paid_for: false,
+            follows_timeout,
+            head_start,
+            counted_at: None,
+            outages_ended,
+        }
     }
 
     pub(super) fn on_answer(&mut self, watch: Option<Watch>, now: Instant) {
         self.on_sign_of_life(now);
         if let Some(watch) = watch {
             self.times[usize::from(watch.is_stream)].push(now.saturating_duration_since(watch.sent));
+            // The same request has been answered, so the attempt that timed out had hung, and a hedge would have won.
+            if watch.follows_timeout {
+                self.latest_hang = Some(now);
+                self.budget.on_win();
+            }
             self.answered_up_to = self.answered_up_to.max(Some(watch.sent));
         }
     }
@@ -117,14 +132,14 @@ impl Silence {
     }
 
     pub(super) fn on_hedge_won(&mut self, Watch { sent, is_paid_for, .. }: Watch) {
-        self.hedge_won = Some(sent);
+        self.latest_hang = Some(sent);
         if is_paid_for {
             self.budget.on_win();
         }
     }
 
     pub(super) fn is_hanging(&self, now: Instant) -> bool {
-        self.hedge_won.is_some_and(|at| now < after(at, HANGS_LAST))
+        self.latest_hang.is_some_and(|at| now < after(at, HANGS_LAST))
     }
 
     /// Whether the gate is open because of silence.

@@ -5,6 +5,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::window::Window;
 use crate::rate_limits::Allowance;
 use crate::time::after;
 
@@ -45,6 +46,7 @@ struct Known {
     position: Position,
     /// How much comes back each second.
     refill: Option<f64>,
+    window: Window,
     has_moved: bool,
     /// In seconds; `None` until a refusal has confirmed the headers.
     reserve: Option<f64>,
@@ -64,15 +66,18 @@ impl Budget {
         self.known.take_if(|known| known.limit != limit);
         let known = self.known.get_or_insert(Known::new(limit, remaining, position));
         known.has_moved |= remaining != known.remaining;
+        if position.number < known.position.number {
+            return;
+        }
+        known.learn_scale(position, remaining);
+        (known.remaining, known.position) = (remaining, position);
         known.reset = allowance.reset.filter(|reset| !reset.is_zero());
+        let Some(reset) = known.reset else { return };
+        known.window.observe(position.at, remaining / limit, reset);
         // What remains is rounded down, which matters to a small limit.
         let used = limit - remaining - 0.5;
-        if let Some(reset) = known.reset.filter(|_| used >= limit / 4.0 && limit >= SMALLEST) {
+        if used >= limit / 4.0 && limit >= SMALLEST {
             known.refill = Some(used / reset.as_secs_f64()).filter(|refill| limit / refill <= LONGEST_PERIOD);
-        }
-        if position.number > known.position.number {
-            known.learn_scale(position, remaining);
-            (known.remaining, known.position) = (remaining, position);
         }
     }
 
@@ -98,7 +103,7 @@ impl Budget {
 
     /// Whether it holds sends back, and has not been found wanting.
     pub(super) fn is_enough(&self) -> bool {
-        self.in_force().is_some_and(|(_, _, reserve)| reserve < MOST_RESERVE)
+        self.in_force().is_some_and(|(known, _, reserve)| known.window.is_fixed || reserve < MOST_RESERVE)
     }
 
     /// How many requests of this cost it allows each second, if it is in force.
@@ -109,8 +114,16 @@ impl Budget {
     /// When there will be room for `cost`, if `spent` has been sent in all.
     pub(super) fn due(&self, spent: f64, cost: f64) -> Option<Instant> {
         let (known, refill, reserve) = self.in_force()?;
+        let since = (spent - known.position.spent).max(0.0);
+        if known.window.is_fixed {
+            let is_short = known.remaining - since < cost;
+            return known
+                .reset
+                .filter(|reset| is_short && reset.as_secs_f64() <= LONGEST_PERIOD)
+                .map(|reset| known.position.at + reset);
+        }
         let wanted = (MARGIN * cost * known.scale() + (reserve * refill).min(known.limit / 2.0)).min(known.limit);
-        let left = known.remaining - (spent - known.position.spent).max(0.0) * known.scale();
+        let left = known.remaining - since * known.scale();
         Duration::try_from_secs_f64((wanted - left) / refill).ok().map(|wait| after(known.position.at, wait))
     }
 
@@ -122,16 +135,16 @@ impl Budget {
 
 impl Known {
     fn new(limit: f64, remaining: f64, position: Position) -> Self {
-        let (refill, has_moved, reserve, refused) = (None, false, None, None);
         Self {
             limit,
             remaining,
             reset: None,
             position,
-            refill,
-            has_moved,
-            reserve,
-            refused,
+            refill: None,
+            window: Window::default(),
+            has_moved: false,
+            reserve: None,
+            refused: None,
             charged: 0.0,
             expected: 0.0,
         }
@@ -147,7 +160,7 @@ impl Known {
         let expected = next.spent - self.position.spent;
         // A refused request is in what we spent, but was not charged.
         let is_clean = self.refused.is_none_or(|(number, _)| number <= self.position.number);
-        if let Some(refill) = self.refill.filter(|_| is_clean && expected > 0.0) {
+        if let Some(refill) = self.refill.filter(|_| is_clean && expected > 0.0 && !self.window.is_fixed) {
             let refilled = refill * next.at.saturating_duration_since(self.position.at).as_secs_f64();
             let charged = (self.remaining + refilled).min(self.limit + expected * self.scale()) - remaining;
             self.charged = 0.95 * self.charged + charged;

@@ -24,6 +24,7 @@ mod share;
 mod slots;
 mod spacing;
 mod trial;
+mod window;
 
 pub(super) use episode::Change;
 pub(super) use limiter::{Limiter, Refusal};
