@@ -12,7 +12,7 @@ use crate::time::after;
 const CUT: f64 = 0.03;
 const DEEPEST_CUT: f64 = 0.3;
 /// The part of the measured rate that a refusal brings it back to. Sizes are only estimates, so they need more room.
-const AIM: (f64, f64) = (0.985, 0.94);
+const AIM: (f64, f64) = (0.993, 0.94);
 /// A confirmed pace stays nearly level for this long, or this many sends if that is more, but no longer than that.
 const PLATEAU: Duration = Duration::from_secs(10);
 const PLATEAU_SENDS: f64 = 30.0;
