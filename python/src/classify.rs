@@ -53,3 +53,19 @@ pub(crate) fn keep_history(messages: Vec<Message>) -> PyResult<Vec<usize>> {
     let read = |(role, tokens, calls, results): Message| Ok((from_name(&role)?, tokens, calls, results));
     messages.into_iter().map(read).collect::<PyResult<_>>().map(classify::keep_history)
 }
+
+#[pyfunction]
+pub(crate) fn history_faults(error: &str) -> Option<(bool, bool)> {
+    classify::history_faults(error)
+}
+
+#[pyfunction]
+pub(crate) fn repair_history(
+    api: &str,
+    request: &[u8],
+    error: &str,
+    empty: bool,
+    reasoning: bool,
+) -> PyResult<Option<Vec<u8>>> {
+    Ok(classify::repair_history(from_name(api)?, request, error, (empty, reasoning)))
+}

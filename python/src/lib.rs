@@ -24,8 +24,8 @@ mod _native {
     #[pymodule_export]
     use crate::{
         classify::{
-            advice, classify_code, classify_error, classify_response, keep_history, no_answer, read_request,
-            usual_action,
+            advice, classify_code, classify_error, classify_response, history_faults, keep_history, no_answer,
+            read_request, repair_history, usual_action,
         },
         holder::{Holder, judge_answer},
         ledger::{Store, Write},

@@ -73,6 +73,10 @@ impl Machine {
         self.with(py, |call| call.signal(number, signal))
     }
 
+    fn changed(&self, py: Python<'_>, number: u32, words: String) -> PyResult<()> {
+        self.with(py, |call| call.changed(number, words))
+    }
+
     fn headers(&self, py: Python<'_>, number: u32, headers: Vec<(String, String)>) -> PyResult<()> {
         self.with(py, |call| call.headers(number, &headers))
     }

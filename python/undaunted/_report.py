@@ -65,6 +65,7 @@ class AttemptReport:
     """One attempt, and the `wait` before it. Times are in seconds.
 
     A `hedge` was started beside an overdue attempt. One is `cancelled` if another won, or its caller left.
+    `changes` say how its request differed from the caller's.
     """
 
     number: int
@@ -75,6 +76,7 @@ class AttemptReport:
     failure: Failure | None
     hedge: bool = False
     cancelled: bool = False
+    changes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -177,5 +179,6 @@ def _read_attempt(fields: dict[str, Any]) -> AttemptReport:
         duration=fields["duration_ms"] / 1000,
         failure=fields["failure"] and from_fields(fields["failure"]),
         hedge=fields.get("hedge", False),
+        changes=tuple(fields.get("changes", ())),
         cancelled=fields.get("cancelled", False),
     )

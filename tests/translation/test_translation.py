@@ -96,6 +96,14 @@ def test_a_target_that_cannot_be_given_the_meaning_is_passed_over_with_the_reaso
     assert "more than one choice" in reports(1)[0]["attempts"][-2]["failure"]["reason"]
 
 
+def test_a_fallback_that_is_passed_over_does_not_end_the_wait_for_the_primary(provider, serve):
+    primary, claude = provider("chat"), provider("messages")
+    primary.faults = [DOWN, DOWN]
+    client = connect("chat", serve(f'url = "{primary.url}"', claude.target())).client
+    client.chat.completions.create(model="asked", messages=[{"role": "user", "content": "Hi"}], logprobs=True)
+    assert (len(primary.requests), claude.requests) == (3, [])
+
+
 def test_a_setting_that_the_fallback_refuses_is_dropped_and_reported(provider, serve, reports):
     target = provider("messages")
     target.faults = [(400, "`temperature` is deprecated for this model.")]

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use undaunted::dialect::history::{self, Entry, Role};
 use undaunted::dialect::json::Object;
+use undaunted::dialect::translate::{self, Faults};
 use undaunted::dialect::{self, Api, Budget, Dialect, Generation};
 pub use undaunted::dialect::{classify_code, classify_error, no_answer};
 use undaunted::{Failure, Kind};
@@ -63,6 +64,19 @@ pub fn read_request(dialect: Option<Dialect>, request: &[u8]) -> RequestFacts {
 pub fn keep_history(messages: Vec<Message>) -> Vec<usize> {
     let entry = |(role, tokens, calls, results)| Entry::new(role, tokens).with_calls(calls).with_results(results);
     history::keep(&messages.into_iter().map(entry).collect::<Vec<_>>(), Budget::Overflow)
+}
+
+/// If an error blames a history: whether for empty text, and whether for its reasoning.
+pub fn history_faults(error: &str) -> Option<(bool, bool)> {
+    Faults::named_in(error).map(|faults| (faults.empty, faults.reasoning))
+}
+
+/// The request with its calls and results paired up, and without those of the other two faults that are asked for.
+/// `None` if it has none of them.
+pub fn repair_history(api: Api, request: &[u8], error: &str, (empty, reasoning): (bool, bool)) -> Option<Vec<u8>> {
+    let mut faults = Faults::UNPAIRED;
+    (faults.empty, faults.reasoning) = (empty, reasoning);
+    translate::repair(api, request, faults, error)
 }
 
 pub(crate) fn header_map(headers: &Headers) -> HeaderMap {

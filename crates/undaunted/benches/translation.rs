@@ -17,6 +17,7 @@ use undaunted::dialect::{Api, Budget};
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const APIS: [Api; 4] = [Api::Chat, Api::Responses, Api::Messages, Api::Gemini];
+const FILE: &str = "fn main() {\n    println!(\"é\");\n}\n";
 const SIZES: [usize; 3] = [100_000, 1_000_000, 10_000_000];
 
 fn translate(from: Api, request: &[u8], api: Api) -> Vec<u8> {
@@ -33,7 +34,7 @@ fn history(api: Api, size: usize) -> Vec<u8> {
             [
                 json!({"role": "user", "content": "What does the next file do?"}),
                 json!({"role": "assistant", "content": "I will read it.", "tool_calls": [call]}),
-                json!({"role": "tool", "tool_call_id": id, "content": "fn main() {\n    println!(\"é\");\n}\n".repeat(8)}),
+                json!({"role": "tool", "tool_call_id": id, "content": FILE.repeat(8)}),
             ]
         };
         translate(Api::Chat, json!({"messages": Vec::from_iter((0..steps).flat_map(step))}).to_string().as_bytes(), api)

@@ -68,6 +68,10 @@ class Attempt:
         """Notes that output is about to reach the caller, so that this attempt is the last."""
         self.insist("committed")
 
+    def changed(self, words: str) -> None:
+        """Notes for the report how its request differs from the caller's."""
+        self.machine.changed(self.number, words)
+
     def headers(self, headers: object) -> None:
         """Passes on a response's headers, for the rate limits in them."""
         if headers is not None and (pairs := header_pairs(headers)):

@@ -51,8 +51,11 @@ class Hooks:
     usage: Callable[[Any], Usage | None] | None = None
     commits: Callable[[Any], bool] | None = None
     repair: Callable[[Exception], Any] | None = None
-    shorten: Callable[[int], bool] | None = None
-    """Shortens the history for the target of this index, and says whether it could. It is `repair`'s alternative."""
+    revise: Callable[[int, Exception, bool], bool] | None = None
+    """Changes the request for the target of this index, given its error and whether that says it is too long.
+
+    It says whether it could. It is `repair`'s alternative.
+    """
 
     on_retry: Callable[[Retry], Any] | None = None
     on_report: Callable[[Report], Any] | None = None

@@ -68,7 +68,7 @@ class CallState:
         self.write = write
         self.machine = machine or _native.Machine(
             plan.native,
-            bool(hooks.repair or hooks.shorten),
+            bool(hooks.repair or hooks.revise),
             write.claim() if write else None,
             bool(write and write.verify),
             plan.tokens,
@@ -150,9 +150,9 @@ class CallState:
             yield hooks.on_retry(self._retry(*details))
         elif step == "repair" and hooks.repair:
             self.machine.repaired(bool((yield hooks.repair(self._latest_error))))
-        elif step == "repair" and hooks.shorten:
+        elif step == "repair" and hooks.revise:
             target_index, is_too_long = details
-            self.machine.repaired(is_too_long and hooks.shorten(target_index))
+            self.machine.repaired(hooks.revise(target_index, self._latest_error, is_too_long))
         elif step == "verify":
             yield from self._verify(*details)
         elif step == "finish":

@@ -19,12 +19,14 @@ from typing_extensions import Unpack
 
 from undaunted import ErrorMessage, Failure, Policy, Prices, Report, Retry
 from undaunted._agent import options, sdk
+from undaunted._agent.history import REPAIRED, Faults, OnBrokenHistory, repairs
 from undaunted._agent.request import RequestFacts, model_plan, read_request
 from undaunted._agent.stream import Hold
 from undaunted._agent.targets import gate_of, hosted_model, target_behind
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._options import OnFailure, RetryOn, check_store, listed, price_list, warn_if_unpriced
 from undaunted._policy import Settings, warn_if_set
+from undaunted.adk._history import mended
 from undaunted.adk._responses import Answer, failure_in, usage_in
 
 _GEMINI_URL = "https://generativelanguage.googleapis.com"
@@ -40,6 +42,7 @@ class ResilientLlm(BaseLlm):
         retry_on: Exception types, or a function, that say what to retry in place of the classifier.
         on_failure: `"error"`, the default, raises. `"continue"` gives a response with an `error_code`. A function
             of the exception answers `RETRY`, `GIVE_UP`, text or an `LlmResponse`.
+        on_broken_history: `"repair"` mends a history that the model refuses, as for a tool call with no result.
         hold: How much of a stream to hold back, so that it can be retried unseen.
         prices: For a model's name, the prices from which reports work out a cost.
         store: A Redis URL, through which the gates are shared among processes.
@@ -49,6 +52,7 @@ class ResilientLlm(BaseLlm):
     _policy: Policy = PrivateAttr()
     _hooks: Hooks = PrivateAttr()
     _hold: Hold = PrivateAttr()
+    _repairs: bool = PrivateAttr()
     _prices: Mapping[str, Prices] = PrivateAttr()
     _store: str | None = PrivateAttr()
 
@@ -62,6 +66,7 @@ class ResilientLlm(BaseLlm):
         on_failure: OnFailure | None = None,
         on_retry: Callable[[Retry], Any] | None = None,
         on_report: Callable[[Report], Any] | None = None,
+        on_broken_history: OnBrokenHistory = "repair",
         hold: Literal["tool-calls", "everything"] = "tool-calls",
         prices: Mapping[str, Prices] | None = None,
         store: str | None = None,
@@ -78,6 +83,7 @@ class ResilientLlm(BaseLlm):
         self._models = models
         self._policy = options.model_policy(policy, settings)
         self._hold = hold
+        self._repairs = repairs(on_broken_history)
         self._prices = price_list(prices)
         warn_if_unpriced(self._prices, [each.model for each in models])
         self._store = store
@@ -94,9 +100,21 @@ class ResilientLlm(BaseLlm):
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
+        # One for each target, since a history that one refuses may suit the next.
+        requests = [llm_request] * len(self._models)
+
+        def revise(index: int, error: Exception, _: bool) -> bool:
+            faults, is_gemini = Faults.named_in(error), isinstance(self._models[index], Gemini)
+            contents = mended(requests[index].contents, faults, is_gemini=is_gemini) if faults else None
+            if contents is not None:
+                requests[index] = requests[index].model_copy(update={"contents": contents})
+            return contents is not None
+
         def send(attempt: Attempt) -> AsyncGenerator[LlmResponse, None]:
             model = self._models[attempt.target_index]
-            request = _snapshot(llm_request, model, is_fallback=attempt.target_index > 0)
+            if requests[attempt.target_index] is not llm_request:
+                attempt.changed(REPAIRED)
+            request = _snapshot(requests[attempt.target_index], model, is_fallback=attempt.target_index > 0)
             answer = Answer(attempt, hold=self._hold, streamed=stream, is_adks=_is_adks(model))
             fields = sdk.retry_free_fields(model, answer.hear)
             model = model.model_copy(update=fields) if fields else model
@@ -106,7 +124,8 @@ class ResilientLlm(BaseLlm):
         # With a `cache_config`, any attempt may make a cache at the provider.
         stateful = llm_request.cache_config is not None
         plan = model_plan(self._policy, targets, facts, streaming=stream, stateful=stateful, store=self._store)
-        call = Call(plan, replace(self._hooks, adapt=_with_credentials, inspect=failure_in, usage=usage_in))
+        hooks = replace(self._hooks, adapt=_with_credentials, inspect=failure_in, usage=usage_in)
+        call = Call(plan, replace(hooks, revise=revise) if self._repairs else hooks)
         async with aclosing(call.astream(send)) as responses:
             async for response in responses:
                 yield _as_response(response)

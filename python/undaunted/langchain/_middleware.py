@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 
 from undaunted import Policy, Prices, Report, Retry
 from undaunted._agent import options
+from undaunted._agent.history import OnBrokenHistory, repairs
 from undaunted._agent.mentions import Mentions
 from undaunted._agent.selection import Names, fallbacks_by_tool
 from undaunted._agent.stream import HOLDS, Hold
@@ -61,6 +62,7 @@ class ResilienceMiddleware(Middleware):
             model's failure is raised.
         escalate: Ask a person, by LangGraph interrupt, before giving up.
         compact: Shorten a history that is too long for the model: `True`, or a function of the messages.
+        on_broken_history: `"repair"` mends a history that the model refuses, as for a tool call with no result.
         hold: How much of a stream to hold back, so that it can be retried unseen.
         single_request: Writes that make one request, so that a refusal shows that nothing happened.
         deduplicated: Writes whose receiver drops repeats of their key.
@@ -92,6 +94,7 @@ class ResilienceMiddleware(Middleware):
         on_report: Callable[[Report], Any] | None = None,
         escalate: bool = False,
         compact: bool | Compactor = False,
+        on_broken_history: OnBrokenHistory = "repair",
         hold: Hold = "tool-calls",
         single_request: Tools = (),
         deduplicated: Tools = (),
@@ -124,6 +127,7 @@ class ResilienceMiddleware(Middleware):
             policy=options.model_policy(policy, settings, model_policy),
             fallbacks=[resolve(model) for model in listed("fallbacks", fallbacks, "models")],
             compactor=drop_oldest if compact is True else compact or None,
+            repairs=repairs(on_broken_history),
             hold=hold,
             prices=price_list(prices),
             store=store,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelResponse
@@ -14,6 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 
 from undaunted import GIVE_UP, ErrorMessage, Failure, Policy, Prices, Usage
+from undaunted._agent.history import REPAIRED, Faults
 from undaunted._agent.request import model_plan
 from undaunted._agent.stream import Hold, judge
 from undaunted._classify import classify_for
@@ -27,6 +27,7 @@ from undaunted.langchain._base import Request, Response, reply_in
 from undaunted.langchain._call import CoveredCall
 from undaunted.langchain._compaction import Compactor
 from undaunted.langchain._fallback import awaits_fallback
+from undaunted.langchain._history import mended
 from undaunted.langchain._observer import AttemptObserver, observers, unrepaired
 from undaunted.langchain._request import facts_of
 
@@ -36,6 +37,7 @@ class ModelRules:
     policy: Policy
     fallbacks: list[BaseChatModel]
     compactor: Compactor | None
+    repairs: bool
     hold: Hold
     prices: Mapping[str, Prices]
     store: Location | None
@@ -47,6 +49,7 @@ class ModelCall(CoveredCall[Request, Response]):
         self._models = [request.model, *rules.fallbacks]
         # One for each target, since a history that is too long for one may suit the next.
         self._requests = [request] * len(self._models)
+        self._changes: dict[int, dict[str, None]] = {}
         targets = [_models.target(model, rules.prices) for model in self._models]
         if rules.prices:
             warn_if_unpriced(rules.prices, [_models.model_name(model) for model in self._models])
@@ -62,9 +65,9 @@ class ModelCall(CoveredCall[Request, Response]):
         def on_failure(error: Exception) -> Any:
             return GIVE_UP if hooks.on_failure is None or awaits_fallback(error) else hooks.on_failure(error)
 
-        shorten = partial(self._shorten, rules.compactor) if rules.compactor else None
+        revise = self._revise if rules.compactor or rules.repairs else None
         own_hooks = replace(
-            hooks, adapt=_behind_parser, inspect=_inspect, usage=_usage, shorten=shorten, on_failure=on_failure
+            hooks, adapt=_behind_parser, inspect=_inspect, usage=_usage, revise=revise, on_failure=on_failure
         )
         super().__init__(request.runtime, plan, own_hooks, None, escalate=escalate)
 
@@ -72,6 +75,8 @@ class ModelCall(CoveredCall[Request, Response]):
     def attempt(self, attempt: Attempt) -> Iterator[Request]:
         index = attempt.target_index
         request = _models.redirected(self._requests[index], self._models[index]) if index else self._requests[0]
+        for change in self._changes.get(index, ()):
+            attempt.changed(change)
         if self._is_lone_write[index]:
             attempt.signal("write_began")
         try:
@@ -100,12 +105,17 @@ class ModelCall(CoveredCall[Request, Response]):
     def question(self) -> dict[str, Any]:
         return {"model": self._name}
 
-    def _shorten(self, compactor: Compactor, index: int) -> bool:
-        request = self._requests[index]
-        shorter = compactor(list(request.messages))
-        if shorter is None or shorter == request.messages:
+    def _revise(self, index: int, error: Exception, is_too_long: bool) -> bool:
+        request, rules = self._requests[index], self._rules
+        if is_too_long:
+            revised = rules.compactor(list(request.messages)) if rules.compactor else None
+        else:
+            faults = Faults.named_in(error) if rules.repairs else None
+            revised = mended(request.messages, faults) if faults else None
+        if revised is None or revised == request.messages:
             return False
-        self._requests[index] = request.override(messages=shorter)
+        self._requests[index] = request.override(messages=revised)
+        self._changes.setdefault(index, {})["shortened the history" if is_too_long else REPAIRED] = None
         return True
 
 

@@ -16,6 +16,11 @@ use crate::step::{AttemptError, Signal};
 pub const ANY_REPEAT: &str = "any repeat";
 
 impl Call {
+    /// The attempt's request is not the caller's own, as these words in the report will say.
+    pub fn changed(&mut self, number: u32, words: String) {
+        self.state.handle_signal(self.clock.now(), number, recovery::Signal::Changed(words.into()));
+    }
+
     /// Something happened to an attempt. Returns whether the attempt is still wanted.
     ///
     /// For [`Signal::WriteBegan`] that means whether the write may go ahead, which it may not inside an

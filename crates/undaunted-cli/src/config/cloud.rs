@@ -12,7 +12,7 @@ pub(crate) enum Cloud {
 }
 
 impl Cloud {
-    /// The cloud whose own endpoint this is. Their imitations of other APIs, such as `/openai/v1`, need nothing special.
+    /// The cloud whose own endpoint this is. Their imitations of other APIs, such as `/openai/v1`, are not.
     pub(crate) fn at(url: &Url) -> Option<Self> {
         let (host, path) = (url.host_str()?, url.path().trim_end_matches('/'));
         if path.is_empty() && [".openai.azure.com", ".cognitiveservices.azure.com"].iter().any(|it| host.ends_with(it))

@@ -30,7 +30,8 @@ const PROVIDERS: [Provider; 5] = [
     Provider { name: "azure", dialect: Dialect::OpenAi, cloud: Some(Cloud::Azure),
         urls: &["AZURE_OPENAI_ENDPOINT"], keys: &["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"] },
     Provider { name: "bedrock", dialect: Dialect::Anthropic, cloud: Some(Cloud::Bedrock),
-        urls: &["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"], keys: &["AWS_BEARER_TOKEN_BEDROCK"] },
+        urls: &["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+        keys: &["AWS_BEARER_TOKEN_BEDROCK"] },
 ];
 
 #[derive(Debug, clap::Args)]

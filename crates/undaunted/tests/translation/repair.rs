@@ -78,7 +78,10 @@ fn signed_thinking_goes_only_from_the_message_that_is_blamed() {
 
 #[test]
 fn reasoning_that_cannot_be_verified_goes_with_the_ids_that_refer_to_it() {
-    let input = json!([{"type": "reasoning", "id": "rs_1"}, {"type": "message", "id": "msg_1", "role": "assistant", "content": "Hi"}]);
+    let input = json!([
+        {"type": "reasoning", "id": "rs_1"},
+        {"type": "message", "id": "msg_1", "role": "assistant", "content": "Hi"},
+    ]);
     let mended = repair(Responses, json!({"input": input}), r#"{"code": "invalid_encrypted_content"}"#).unwrap();
     assert_eq!(mended["input"], json!([{"type": "message", "role": "assistant", "content": "Hi"}]));
 

@@ -171,7 +171,9 @@ fn a_tools_image_and_its_failure_reach_a_format_that_has_no_place_for_them() {
     let request = json!({"messages": [
         {"role": "user", "content": "Look."},
         {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "f", "input": {}}]},
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "is_error": true, "content": content}]},
+        {"role": "user", "content": [
+            {"type": "tool_result", "tool_use_id": "t", "is_error": true, "content": content},
+        ]},
     ]});
     let messages = &sent(Messages, &request, Chat)["messages"];
     assert_eq!(messages[2]["content"], "Error: no");

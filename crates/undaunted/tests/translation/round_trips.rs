@@ -82,10 +82,14 @@ fn gist(completion: &Value) -> Value {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default()
+    })]
 
     #[test]
-    fn a_request_survives_any_two_formats(request in conversation(), first in select(&APIS[..]), second in select(&APIS[..])) {
+    fn a_request_survives_any_two_formats(
+        request in conversation(), first in select(&APIS[..]), second in select(&APIS[..]),
+    ) {
         let back = sent(second, &sent(first, &sent(Api::Chat, &request, first), second), Api::Chat);
         prop_assert_eq!(with_numbered_ids(back), with_numbered_ids(request));
     }
@@ -93,7 +97,8 @@ proptest! {
     #[test]
     fn a_valid_history_is_never_repaired(request in conversation(), api in select(&APIS[..])) {
         let error = "tool_use ids were found without tool_result; text content blocks must be non-empty";
-        prop_assert_eq!(repair(api, &bytes(&sent(Api::Chat, &request, api)), Faults::named_in(error).unwrap(), error), None);
+        let request = bytes(&sent(Api::Chat, &request, api));
+        prop_assert_eq!(repair(api, &request, Faults::named_in(error).unwrap(), error), None);
     }
 
     #[test]
@@ -138,11 +143,13 @@ proptest! {
 
     #[test]
     fn no_misplaced_value_makes_a_panic_or_invalid_json(
-        request in conversation(), from in select(&APIS[..]), api in select(&APIS[..]), place in any::<prop::sample::Index>(),
-        junk in select(vec![json!(null), json!(-1), json!("x"), json!([]), json!({}), json!([[1], "", null]), json!(true)]),
+        request in conversation(), from in select(&APIS[..]), api in select(&APIS[..]),
+        place in any::<prop::sample::Index>(),
+        junk in select(json!([null, -1, "x", [], {}, [[1], "", null], true]).as_array().unwrap().clone()),
     ) {
         fn pointers(json: &Value, at: String, all: &mut Vec<String>) {
-            json.as_array().into_iter().flatten().enumerate().for_each(|(index, it)| pointers(it, format!("{at}/{index}"), all));
+            let items = json.as_array().into_iter().flatten().enumerate();
+            items.for_each(|(index, it)| pointers(it, format!("{at}/{index}"), all));
             json.as_object().into_iter().flatten().for_each(|(key, it)| pointers(it, format!("{at}/{key}"), all));
             all.push(at);
         }
@@ -151,7 +158,8 @@ proptest! {
         *request.pointer_mut(place.get::<String>(&all)).unwrap() = junk;
         let error = "tool_call non-empty `signature`";
         let translated = Translation::of(from, &bytes(&request), to(api, "m")).ok().map(|(body, _)| body);
-        for body in translated.into_iter().chain(repair(from, &bytes(&request), Faults::named_in(error).unwrap(), error)) {
+        let repaired = repair(from, &bytes(&request), Faults::named_in(error).unwrap(), error);
+        for body in translated.into_iter().chain(repaired) {
             prop_assert!(parse(&body).is_object());
         }
     }

@@ -92,7 +92,10 @@ impl Probe {
             }
             Dialect::Gemini => (
                 format!("v1beta/models/{NO_MODEL}:generateContent"),
-                json!({"contents": [{"role": "user", "parts": [{"text": "Say OK."}]}], "generationConfig": {"maxOutputTokens": 16}}),
+                json!({
+                    "contents": [{"role": "user", "parts": [{"text": "Say OK."}]}],
+                    "generationConfig": {"maxOutputTokens": 16},
+                }),
             ),
             _ => (
                 "chat/completions".to_owned(),

@@ -11,6 +11,7 @@ use undaunted::dialect::translate::Translator;
 
 use super::exchange::Exchange;
 use super::translated::{TranslatedStream, relabel};
+use crate::config::Cloud;
 use crate::http_client::Body;
 use crate::proxy::cloud::aws;
 use crate::proxy::cloud::bedrock_client::EVENT_STREAM;
@@ -41,7 +42,7 @@ impl Source {
         let gzip = (compression(headers) == Compression::Gzip).then(|| Box::new(MultiGzDecoder::new(Vec::new())));
         let bedrock = content_type(headers).starts_with(EVENT_STREAM).then(|| Box::new(aws::Decoder::new()));
         let translated = translator.map(|translator| Box::new(TranslatedStream::new(exchange, translator)));
-        if bedrock.is_some() || translated.is_some() || exchange.call.meaning.cloud.is_some() {
+        if bedrock.is_some() || translated.is_some() || exchange.call.meaning.cloud == Some(Cloud::Bedrock) {
             relabel(headers, "text/event-stream");
         } else if gzip.is_some() {
             headers.remove(CONTENT_ENCODING);

@@ -32,7 +32,7 @@ fn without_thinking(message: Json<'_>, out: &mut Out) {
     put!(out, {
         |out| {
             out.members_without(message, &["content"]);
-            members!(out, "content": [|out| content.items().filter(|it| !is_thinking(*it)).for_each(|it| out.put(&it))]);
+            members!(out, "content": (Vec::from_iter(content.items().filter(|block| !is_thinking(*block)))));
         }
     });
 }

@@ -39,7 +39,8 @@ pub fn error_body(dialect: Dialect, status: u16, kind: Kind, original: &[u8]) ->
         Dialect::Anthropic => put!(out, {"type": "error", "error": {"type": class, "message": message}}),
         Dialect::Gemini => put!(out, {"error": {"code": status, "message": message, "status": google_status}}),
         Dialect::OpenAi => put!(out, {"error": {
-            "message": message, "type": (if status < 500 { class } else { "server_error" }), "param": null, "code": code,
+            "message": message, "type": (if status < 500 { class } else { "server_error" }), "param": null,
+            "code": code,
         }}),
     });
     body.into_bytes()

@@ -44,6 +44,7 @@ impl Stored {
         let body = Json::parse_object(request)?;
         let [previous, input] = body.fields(["previous_response_id", "input"]);
         let previous = previous.text().and_then(|id| find(id.0));
+        let replaced = if previous.is_some() { &["input", "previous_response_id"][..] } else { &["input"] };
         let mut is_changed = previous.is_some();
         let mut out = room_for(request.len() + previous.as_ref().map_or(0, |previous| previous.size()));
         put!(out, {"input": [|out| {
@@ -59,7 +60,7 @@ impl Stored {
                 is_changed |= found.is_some();
                 FORMAT.copy_message(found.unwrap_or(item), out);
             }
-        }]; |out| out.members_without(body, &["input", if previous.is_some() { "previous_response_id" } else { "input" }])});
+        }]; |out| out.members_without(body, replaced)});
         is_changed.then(|| into_bytes(out))
     }
 

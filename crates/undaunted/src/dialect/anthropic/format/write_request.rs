@@ -65,7 +65,8 @@ pub(super) fn write(request: &Request<'_>, to: &mut Recipient<'_>, out: &mut Out
 }
 
 pub(super) fn write_message(is_assistants: bool, text: Text<'_>, out: &mut Out) {
-    put!(out, {"role": (if is_assistants { "assistant" } else { "user" }), "content": [{"type": "text", "text": text}]});
+    let role = if is_assistants { "assistant" } else { "user" };
+    put!(out, {"role": role, "content": [{"type": "text", "text": text}]});
 }
 
 /// A prefill may not end in white space.

@@ -11,8 +11,8 @@ pub(super) const ENFORCED: Subset =
 
 #[rustfmt::skip]
 const KNOWN: &[&str] = &[
-    "$id", "$defs", "$ref", "$anchor", "type", "format", "title", "enum", "items", "prefixItems", "minItems", "maxItems",
-    "minimum", "maximum", "anyOf", "oneOf", "properties", "additionalProperties", "required",
+    "$id", "$defs", "$ref", "$anchor", "type", "format", "title", "enum", "items", "prefixItems", "minItems",
+    "maxItems", "minimum", "maximum", "anyOf", "oneOf", "properties", "additionalProperties", "required",
 ];
 
 /// Keywords that JSON Schema spells otherwise.

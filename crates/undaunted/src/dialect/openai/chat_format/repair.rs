@@ -11,7 +11,9 @@ pub(super) const GRAMMAR: Grammar = Grammar {
     has_free_order: false,
     calls: |message| message.get("tool_calls").items().map(|call| link(call, "id")).collect(),
     result: |message| (message.get("role").name() == "tool").then(|| link(message, "tool_call_id")),
-    write_unknown_result: |call, out| put!(out, {"role": "tool", "tool_call_id": (call.key), "content": UNKNOWN_OUTCOME}),
+    write_unknown_result: |call, out| {
+        put!(out, {"role": "tool", "tool_call_id": (call.key), "content": UNKNOWN_OUTCOME});
+    },
     write_result_as_text: |message, out| {
         put!(out, {"role": "user", "content": (|out| put_lost_result(message.get("content"), out))});
     },

@@ -13,7 +13,8 @@ pub(super) fn write(answer: &Answer, out: &mut Out) -> Read {
     put!(out, {
         |out| {
             write_head(answer, "chat.completion", out);
-            members!(out, "choices": [{"index": 0, "finish_reason": (finish_reason(answer)), "logprobs": null, "message": {
+            let reason = finish_reason(answer);
+            members!(out, "choices": [{"index": 0, "finish_reason": reason, "logprobs": null, "message": {
                 "role": "assistant",
                 "content": (|out| match answer.blocks.is_empty() {
                     // A message with neither content nor calls would be refused on the way back.

@@ -89,7 +89,8 @@ fn write_turn(turn: &Turn<'_, '_>, to: &mut Recipient<'_>, out: &mut Out) -> Res
     for call in turn.calls.iter().filter(|call| call.result.iter().any(|content| content.as_media().is_some())) {
         to.note("moved a tool's images and files into a message of their own");
         put!(out, {"role": "user", "content": [|out| {
-            put!(out, {"type": "text", "text": (format!("The tool call {} also returned this:", call_id(call, to.model).0))});
+            let introduction = format!("The tool call {} also returned this:", call_id(call, to.model).0);
+            put!(out, {"type": "text", "text": introduction});
             call.result.iter().filter(|it| it.as_media().is_some()).try_for_each(|media| write_part(media, out))?;
         }]});
     }

@@ -113,7 +113,9 @@ fn write_response(answer: &Answer, is_over: bool, out: &mut Out) {
             false => put!(out, null),
             true => put!(out, {
                 "input_tokens": (tokens.input), "output_tokens": (tokens.output), "total_tokens": (tokens.total()),
-                "input_tokens_details": {"cached_tokens": (tokens.cache_read), "cache_write_tokens": (tokens.cache_written)},
+                "input_tokens_details": {
+                    "cached_tokens": (tokens.cache_read), "cache_write_tokens": (tokens.cache_written),
+                },
                 "output_tokens_details": {"reasoning_tokens": (tokens.reasoning)},
             }),
         });

@@ -81,7 +81,8 @@ fn write_turn(turn: &Turn<'_, '_>, model: &str, out: &mut Out) -> Result {
     for call in turn.calls {
         let write_text = |out: &mut Out| put_joined(out, shared::result_prefix(call), &call.result, "\\n");
         let mut media = call.result.iter().filter(|content| content.as_media().is_some()).peekable();
-        put!(out, {"type": "function_call_output", "call_id": (call_id(call, model)), "output": (|out| match media.peek() {
+        let id = call_id(call, model);
+        put!(out, {"type": "function_call_output", "call_id": id, "output": (|out| match media.peek() {
             None => write_text(out),
             Some(_) => put!(out, [|out| {
                 put!(out, {"type": "input_text", "text": (|out| write_text(out))});

@@ -1,0 +1,41 @@
+"""What the frameworks share of repairing a history that a provider has refused."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from undaunted._native import history_faults, repair_history
+
+OnBrokenHistory = Literal["repair", "fail"]
+REPAIRED = "repaired the history"
+
+
+@dataclass(frozen=True)
+class Faults:
+    """What an error blames a history for. Calls and results are paired up whichever that is."""
+
+    error: str
+    empty: bool
+    reasoning: bool
+
+    @classmethod
+    def named_in(cls, error: Exception) -> Faults | None:
+        found = history_faults(str(error))
+        return None if found is None else cls(str(error), *found)
+
+    def pairs_only(self) -> Faults:
+        return replace(self, empty=False, reasoning=False)
+
+
+def repairs(on_broken_history: str) -> bool:
+    if on_broken_history not in ("repair", "fail"):
+        raise ValueError(f"on_broken_history must be 'repair' or 'fail', not {on_broken_history!r}")
+    return on_broken_history == "repair"
+
+
+def repaired(api: Literal["chat", "gemini"], request: dict[str, Any], faults: Faults) -> dict[str, Any] | None:
+    """The request without these faults, or `None` if it has none of them."""
+    mended = repair_history(api, json.dumps(request).encode(), faults.error, faults.empty, faults.reasoning)
+    return None if mended is None else dict(json.loads(mended))
