@@ -89,11 +89,11 @@ def test_another_providers_error_is_raised_as_the_sdks_own(own, other, error, pr
 
 def test_a_target_that_cannot_be_given_the_meaning_is_passed_over_with_the_reason(provider, serve, reports):
     primary, claude, second = provider("chat"), provider("messages"), provider("chat")
-    primary.fault = DOWN
+    primary.fault = (429, "You exceeded your current quota, please check your plan.")
     client = connect("chat", serve(f'url = "{primary.url}"', claude.target(), f'url = "{second.url}"')).client
     client.chat.completions.create(model="asked", messages=[{"role": "user", "content": "Hi"}], n=2)
     assert (claude.requests, second.requests[0].raw) == ([], primary.requests[0].raw)
-    assert "more than one choice" in reports(1)[0]["attempts"][-2]["failure"]["reason"]
+    assert "more than one choice" in reports(1)[0]["attempts"][1]["failure"]["reason"]
 
 
 def test_a_fallback_that_is_passed_over_does_not_end_the_wait_for_the_primary(provider, serve):

@@ -18,7 +18,7 @@ use super::request::{self, Inbound, Meaning, Payload, Repetition};
 use super::route::{LastPlan, Route};
 use super::sdk::Caller;
 use super::shared::{Current, Shared};
-use super::{follow_up, headers, locations, operator, pages, path};
+use super::{follow_up, headers, locations, operator, pages, path, rewriting};
 use crate::config::{Cloud, Dialect};
 
 /// What one listener serves.
@@ -115,7 +115,7 @@ fn find(shared: &Shared, mount: &Mount, head: &Parts) -> Result<Destination, Pro
 async fn take_in(
     shared: &Arc<Shared>,
     mount: &Mount,
-    Destination { mut route, path, query }: Destination,
+    Destination { route, path, query }: Destination,
     head: &mut Parts,
     body: &mut Incoming,
 ) -> Result<Call, Problem> {
@@ -130,7 +130,7 @@ async fn take_in(
     let place =
         shared.calls.take(1).map_err(|_| Problem::busy(format!("{MAX_CALLS} calls are already in progress")))?;
     let mut payload = Payload::new(request::gather(body, &shared.bytes).await?);
-    let mut inbound = Inbound {
+    let inbound = Inbound {
         method: head.method.clone(),
         path,
         is_prefixed: matches!(mount, Mount::All),
@@ -141,7 +141,10 @@ async fn take_in(
         headers: std::mem::take(&mut head.headers),
         _place: place,
     };
-    let mut meaning = Meaning::of(&route.config, &inbound, &mut payload)?;
+    let size = payload.bytes.len();
+    let read = move || (Meaning::of(&route.config, &inbound, &mut payload), route, inbound, payload);
+    let (meaning, mut route, mut inbound, mut payload) = rewriting::read(size, read).await;
+    let mut meaning = meaning?;
     if meaning.dialect == Dialect::OpenAi && shared.aliases.translate(&meaning, &mut inbound, &mut payload) {
         meaning = Meaning::of(&route.config, &inbound, &mut payload)?;
     }

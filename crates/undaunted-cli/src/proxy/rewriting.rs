@@ -26,9 +26,19 @@ pub(super) async fn run<T: Send + 'static>(
         return Ok(work());
     }
     // They go with the work, which carries on if the call is dropped.
-    match tokio::task::spawn_blocking(move || (work(), drop((room, turn))).0).await {
-        Ok(done) => Ok(done),
+    Ok(elsewhere(move || (work(), drop((room, turn))).0).await)
+}
+
+/// Does `work` that only reads a request of `size` bytes, on another thread if that is large.
+pub(super) async fn read<T: Send + 'static>(size: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if size > LARGE { Box::pin(elsewhere(work)).await } else { work() }
+}
+
+async fn elsewhere<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down.
         Err(_) => std::future::pending().await,
     }
 }
