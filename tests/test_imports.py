@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 RUST_ROOTS = [
-    path.parent for pattern in ("crates/*/src", "python/src", "node/native") for path in ROOT.glob(f"{pattern}/lib.rs")
+    path.parent for pattern in ("crates/*/src", "python/src") for path in ROOT.glob(f"{pattern}/lib.rs")
 ]
 
 

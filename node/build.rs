@@ -1,5 +1,0 @@
-//! Tells the linker that Node supplies its own symbols.
-
-fn main() {
-    napi_build::setup();
-}

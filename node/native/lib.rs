@@ -1,1 +1,0 @@
-//! The native module of the npm package.
