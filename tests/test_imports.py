@@ -9,9 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-RUST_ROOTS = [
-    path.parent for pattern in ("crates/*/src", "python/src") for path in ROOT.glob(f"{pattern}/lib.rs")
-]
+RUST_ROOTS = [path.parent for pattern in ("crates/*/src", "python/src") for path in ROOT.glob(f"{pattern}/lib.rs")]
 
 
 def expand(tree):
