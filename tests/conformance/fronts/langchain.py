@@ -36,6 +36,11 @@ def tool(target):
     return StructuredTool.from_function(use, name=target.name, description="Uses the target.")
 
 
+def note(text: str) -> str:
+    """Takes a note, and ends the turn."""
+    return "noted"
+
+
 class LangChain(Front):
     title = "LangChain"
     calls = frozenset({"model", "stream", "tool", "write"})
@@ -45,7 +50,9 @@ class LangChain(Front):
         if self.row.is_model:
             model, *fallbacks = (ChatOpenAI(model="m", base_url=it.url, api_key="dummy") for it in self.targets)
             middleware = ResilienceMiddleware(fallbacks=fallbacks, on_failure="error", **shared_options(self.row))
-            self.agent = create_agent(model, middleware=[middleware])
+            self.agent = create_agent(
+                model, [StructuredTool.from_function(note, return_direct=True)], middleware=[middleware]
+            )
         else:
             first, *fallbacks = map(tool, self.targets)
             options = agent_tool_options(self, [target.name for target in self.targets])

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::call::Recovery;
 use super::step::Step;
-use crate::gate::{Answer, Lateness, Permit};
+use crate::gate::{Answer, Gate, Lateness, Permit};
 use crate::policy::HedgeAfter;
 use crate::time::earlier;
 
@@ -47,7 +47,9 @@ impl Recovery {
         let waited = self.now - younger.at >= (younger.at - older.at) / 2;
         let makes_room = if older.target == younger.target && (lateness == Lateness::Down || is_last_chance) {
             // With nowhere else to go, the call makes room for a probe: attempts that hung will never show a recovery.
-            self.has_ready_fallback() || (!is_last_chance && waited && self.may_hedge(younger.target))
+            // A target that has never answered may only be slow, and bill for each.
+            let has_worked = self.plan.targets[younger.target].gate.as_ref().is_some_and(Gate::has_succeeded);
+            self.has_ready_fallback() || (has_worked && !is_last_chance && waited && self.may_hedge(younger.target))
         } else {
             match self.lateness(1) {
                 Lateness::Lost => self.may_hedge(younger.target),

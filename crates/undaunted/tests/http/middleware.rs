@@ -72,7 +72,8 @@ async fn without_redirects_a_write_that_cannot_connect_fails_with_reqwests_own_e
 
 #[tokio::test]
 async fn clients_with_the_same_gates_obey_each_others_pauses() {
-    let (server, gates) = (Server::start(&[&reply(429, "retry-after: 300\r\n", "")]).await, Gates::new());
+    let headers = "retry-after: 300\r\nx-ratelimit-limit-requests: 10\r\nx-ratelimit-remaining-requests: 0\r\n";
+    let (server, gates) = (Server::start(&[&reply(429, headers, "")]).await, Gates::new());
     let [first, second] = [(); 2].map(|()| client(Resilience::new(quick()).with_gates(gates.clone())));
     assert_eq!(first.get(&server.url).send().await.unwrap().status(), 429);
     assert!(second.get(&server.url).send().await.unwrap_err().is_middleware());
