@@ -44,8 +44,10 @@ def test_a_function_has_a_gate_of_its_own_unless_it_is_turned_off(caller):
 
 
 def test_with_waiting_off_a_pause_is_skipped_but_still_reported(caller, gate, no_waiting):
+    spent = HttpError(429, 590)
+    spent.headers |= {"x-ratelimit-limit-requests": "10", "x-ratelimit-remaining-requests": "0"}
     with pytest.raises(HttpError):
-        caller.resilient(scripted(HttpError(429, 590)), gate=gate)()
+        caller.resilient(scripted(spent), gate=gate)()
     assert caller.resilient(scripted("ok"), gate=gate, max_wait=None)() == "ok"
     assert caller.report.waited > 400
 

@@ -73,7 +73,8 @@ class Adk(Front):
                 text = "".join(part.text or "" for part in (event.content and event.content.parts) or ())
                 if event.partial:
                     shown += text
-                elif self.row.is_model and event.error_code:
+                # ADK itself puts that code on an empty answer that it is handed.
+                elif self.row.is_model and event.error_code not in (None, "MODEL_RETURNED_NO_CONTENT"):
                     result = Result.failure(f"{event.error_code} {event.error_message}", shown)
                 elif self.row.is_model:
                     result = Result("answer", shown or text)

@@ -43,8 +43,10 @@ impl Recovery {
         }
         let [older, younger] = [0, 1].map(|index| self.running[index].attempt);
         let (lateness, is_last_chance) = (self.lateness(0), self.is_last_chance());
-        // Each replacement waits half as long again, in case it is the request that is slow.
-        let waited = self.now - younger.at >= (younger.at - older.at) / 2;
+        // Each replacement waits half as long again, in case it is the request that is slow. It also waits a
+        // cooldown, since dropping a probe lets another go at once.
+        let cooldown = self.plan.policy.values().cooldown;
+        let waited = self.now - younger.at >= ((younger.at - older.at) / 2).max(cooldown);
         let makes_room = if older.target == younger.target && (lateness == Lateness::Down || is_last_chance) {
             // With nowhere else to go, the call makes room for a probe: attempts that hung will never show a recovery.
             // A target that has never answered may only be slow, and bill for each.

@@ -51,8 +51,10 @@ async fn a_late_answer_shows_that_a_silent_target_was_only_slow() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lone_caller_with_no_fallback_finds_that_a_frozen_target_is_back() {
-    let script = Script::timed(|request| if request.at < 120.0 { HANG } else { (2.0, Ok(())) });
-    let report = script.call(&model(Settings::new(), &["A"])).await.unwrap();
+    let script = Script::timed(|request| if (1.0..120.0).contains(&request.at) { HANG } else { (3.0, Ok(())) });
+    let executor = model(Settings::new(), &["A"]);
+    script.call(&executor).await.unwrap();
+    let report = script.call(&executor).await.unwrap();
     assert!(report.latency < seconds(200.0) && report.attempt_count() == 3, "{report:?}");
 }
 
