@@ -22,7 +22,9 @@ async fn by_default_it_gives_up_after_ten_minutes_and_names_the_setting() {
     for code in [429, 502, 503] {
         let error = down_until(f64::MAX, code).call(&model(Settings::new(), &["a"])).await.unwrap_err();
         assert_eq!(error.report().gave_up, Some(GaveUp::MaxWait));
-        assert!((599.0..=600.0).contains(&error.report().waited.as_secs_f64()));
+        // It does not sit out the rest of its time at a gate that is paused for longer than that.
+        let (waited, paused) = (error.report().waited, error.report().retry_after.unwrap_or_default());
+        assert!(waited <= seconds(600.0) && waited + paused >= seconds(599.0), "{code}: {waited:?}, {paused:?}");
         assert!(error.to_string().contains("raise `max_wait`"), "{error}");
     }
 }
