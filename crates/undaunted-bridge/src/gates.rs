@@ -19,6 +19,11 @@ pub fn isolate_gates(is_isolated: bool) {
     fork::renew();
 }
 
+/// All the gates that have names: those shared through `fleet`, or else this process's own.
+pub fn named_gates(fleet: Option<&Store>) -> Gates {
+    fleet.filter(|_| !IS_ISOLATED.load(Ordering::Relaxed)).map_or_else(|| NAMED.get(Gates::new), Store::gates)
+}
+
 /// The gate that everyone with this name shares, or with no name a private one. A clone is the same gate.
 #[derive(Clone)]
 pub struct Gate {

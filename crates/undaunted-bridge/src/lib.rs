@@ -28,7 +28,7 @@ mod step;
 pub use call::{ANY_REPEAT, Call, CallOptions};
 pub use error::InvalidInput;
 pub use fork::after_fork;
-pub use gates::{Gate, isolate_gates};
+pub use gates::{Gate, isolate_gates, named_gates};
 pub use holder::{Holder, Verdict};
 pub use plan::{Plan, PlanOptions, Target};
 pub use policy::{Policy, seconds};

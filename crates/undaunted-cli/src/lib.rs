@@ -22,6 +22,8 @@ mod text;
 use std::ffi::OsString;
 
 use clap::Parser;
+#[doc(hidden)]
+pub use proxy::embedded;
 
 /// Runs the command line, whose first word is the program's name, and returns its exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {

@@ -38,27 +38,14 @@ const PROVIDERS: [Provider; 5] = [
 pub(crate) struct FallbackArgs {
     /// Fall back to this model of openai, anthropic, gemini, azure or bedrock, with that provider's usual key
     /// variable. Repeat it for more, in order
-    #[arg(long = "fallback", value_name = "PROVIDER/MODEL", value_parser = parse)]
+    #[arg(long = "fallback", value_name = "PROVIDER/MODEL", value_parser = Fallback::parse)]
     fallbacks: Vec<Fallback>,
 }
 
 #[derive(Debug, Clone)]
-struct Fallback {
+pub(super) struct Fallback {
     provider: &'static Provider,
     model: String,
-}
-
-fn parse(text: &str) -> Result<Fallback, String> {
-    let (name, model) =
-        text.split_once('/').ok_or("give a provider and a model, such as anthropic/claude-sonnet-4-5")?;
-    let name = if name == "google" { "gemini" } else { name };
-    let provider = PROVIDERS.iter().find(|provider| provider.name == name).ok_or(
-        "the provider must be openai, anthropic, gemini, azure or bedrock; any other is a target in undaunted.toml",
-    )?;
-    if model.trim().is_empty() || model.contains(char::is_control) {
-        return Err("the model must be one line of text".to_owned());
-    }
-    Ok(Fallback { provider, model: model.to_owned() })
 }
 
 /// The value of a variable; an empty one counts as unset.
@@ -80,12 +67,12 @@ impl FallbackArgs {
     /// Adds the fallbacks to the providers' own routes, after any that the file gives them.
     pub(crate) fn add_to(&self, routes: &mut [Route]) -> miette::Result<()> {
         for fallback in &self.fallbacks {
-            let name = format!("{}/{}", fallback.provider.name, fallback.model);
+            let name = fallback.name();
             let target = fallback.target(routes).map_err(|cause| miette!("--fallback {name}: {cause}"))?;
             let is_providers = |route: &Route| PROVIDERS.iter().any(|it| it.cloud.is_none() && it.name == route.name);
             for route in routes.iter_mut().filter(|route| is_providers(route) && route.dialect != Dialect::Http) {
                 if route.targets.iter().all(|target| target.name != name) {
-                    route.targets.push(Target { name: name.clone(), ..target.clone() });
+                    route.targets.push(target.clone());
                 }
             }
         }
@@ -94,7 +81,28 @@ impl FallbackArgs {
 }
 
 impl Fallback {
-    fn target(&self, routes: &[Route]) -> Result<Target, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let (name, model) =
+            text.split_once('/').ok_or("give a provider and a model, such as anthropic/claude-sonnet-4-5")?;
+        let name = if name == "google" { "gemini" } else { name };
+        let provider = PROVIDERS.iter().find(|provider| provider.name == name).ok_or(
+            "the provider must be openai, anthropic, gemini, azure or bedrock; any other is a target in undaunted.toml",
+        )?;
+        if model.trim().is_empty() || model.contains(char::is_control) {
+            return Err("the model must be one line of text".to_owned());
+        }
+        Ok(Self { provider, model: model.to_owned() })
+    }
+
+    pub(super) fn provider_name(&self) -> &'static str {
+        self.provider.name
+    }
+
+    fn name(&self) -> String {
+        format!("{}/{}", self.provider.name, self.model)
+    }
+
+    pub(super) fn target(&self, routes: &[Route]) -> Result<Target, String> {
         let Provider { name, dialect, cloud, urls, keys } = *self.provider;
         let first_set = |names: &[&'static str]| names.iter().copied().find(|name| variable(name).is_some());
         // Wherever the agent's own calls to this provider go.
@@ -120,6 +128,7 @@ impl Fallback {
             }
         }
         Ok(Target {
+            name: self.name(),
             model: Some(self.model.clone()),
             dialect: target.dialect.or(Some(dialect)),
             cloud: target.cloud.or(cloud),

@@ -86,6 +86,27 @@ impl Config {
         Self::resolve(&Source { path: None, text }, &Settings::new(), &Settings::new(), Environment::Ignored)
     }
 
+    /// Checks the whole file, but reads only the keys of the routes that are `used`.
+    pub(super) fn with_keys_of(
+        source: &Source,
+        flags: &Settings,
+        used: impl Fn(&str) -> bool,
+    ) -> Result<Self, ConfigError> {
+        let model_defaults = &Settings::new();
+        let mut config = Self::resolve(source, model_defaults, flags, Environment::Ignored)?;
+        let File { policy, mut routes, .. } = source.parse()?;
+        routes.retain(|name, _| used(name));
+        let environment = Environment::KeysOnly(&|name| std::env::var_os(name));
+        let context = Context { source, environment, model_defaults, policy: &policy, flags };
+        let keyed = route::resolve_all(routes, &context)?;
+        for route in config.routes.iter_mut().filter(|route| used(&route.name)) {
+            if let Some(keyed) = keyed.iter().find(|keyed| keyed.name == route.name) {
+                route.clone_from(keyed);
+            }
+        }
+        Ok(config)
+    }
+
     pub(super) fn resolve(
         source: &Source,
         model_defaults: &Settings,

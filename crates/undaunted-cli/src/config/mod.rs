@@ -6,6 +6,7 @@ mod cloud;
 mod context;
 mod credential;
 mod dialect;
+mod embedded;
 mod fallback;
 mod file;
 mod flags;

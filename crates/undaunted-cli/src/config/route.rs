@@ -92,6 +92,23 @@ impl Route {
         }
     }
 
+    /// A setting that its dialect cannot honour, and why.
+    pub(super) fn contradiction(&self) -> Option<(String, &'static str)> {
+        let with_model = self.targets.iter().position(|target| target.model.is_some());
+        Some(match with_model {
+            _ if self.dialect != Dialect::Http => return None,
+            Some(index) => (format!(".targets[{index}].model"), "the http dialect has no model to replace"),
+            None if self.on_overflow == Overflow::Compact => {
+                (".on_overflow".into(), "the http dialect has no history to compact")
+            }
+            None if self.on_broken_history == Some(BrokenHistory::Repair) => {
+                (".on_broken_history".into(), "the http dialect has no history to repair")
+            }
+            None if self.on_cut == Cut::Continue => (".on_cut".into(), "the http dialect has no answer to continue"),
+            None => return None,
+        })
+    }
+
     /// The variable in which `undaunted run` gives its agent this route's URL.
     pub(crate) fn variable(&self) -> String {
         format!("UNDAUNTED_{}_URL", self.name.to_uppercase().replace('-', "_"))
@@ -111,6 +128,10 @@ pub(super) struct RouteTable {
     safe: Vec<String>,
     deduplicates: bool,
     keep_for: Option<Span>,
+}
+
+pub(super) fn path_patterns(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    patterns.iter().map(|pattern| Glob::new(pattern)).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new)
 }
 
 pub(super) fn resolve_all(
@@ -161,21 +182,6 @@ impl RouteTable {
         if targets.is_empty() {
             return Err(error(".targets", "a route needs at least one target, such as { url = \"https://…\" }"));
         }
-        if dialect == Dialect::Http {
-            if let Some(index) = targets.iter().position(|target| target.model.is_some()) {
-                return Err(error(&format!(".targets[{index}].model"), "the http dialect has no model to replace"));
-            }
-            if self.on_overflow == Overflow::Compact {
-                return Err(error(".on_overflow", "the http dialect has no history to compact"));
-            }
-            if self.on_broken_history == Some(BrokenHistory::Repair) {
-                return Err(error(".on_broken_history", "the http dialect has no history to repair"));
-            }
-            if self.on_cut == Cut::Continue {
-                return Err(error(".on_cut", "the http dialect has no answer to continue"));
-            }
-        }
-
         match self.keep_for {
             Some(_) if dialect != Dialect::Http => {
                 return Err(error(".keep_for", "only the http dialect records its writes in the ledger"));
@@ -184,23 +190,23 @@ impl RouteTable {
             _ => {}
         }
 
-        let globs: Result<Vec<_>, _> = self.safe.iter().map(|pattern| Glob::new(pattern)).collect();
         let usual = Route::new(name, dialect, targets);
         let preset = match dialect {
             Dialect::Http => usual.policy,
             _ => usual.policy.with(context.model_defaults).map_err(ConfigError::unplaced)?,
         };
-        Ok(Route {
+        let route = Route {
             hold: self.hold,
             on_overflow: self.on_overflow,
             on_broken_history: self.on_broken_history,
             on_cut: self.on_cut,
             has_default_primary,
             policy: context.layered(preset, &key, &self.policy)?,
-            safe: globs.and_then(GlobSet::new).map_err(|cause| error(".safe", &cause.to_string()))?,
+            safe: path_patterns(&self.safe).map_err(|cause| error(".safe", &cause.to_string()))?,
             deduplicates: self.deduplicates,
             keep_for: self.keep_for.map(|span| span.0),
             ..usual
-        })
+        };
+        route.contradiction().map_or(Ok(route), |(field, cause)| Err(error(&field, cause)))
     }
 }

@@ -33,6 +33,11 @@ impl Secret {
         }
     }
 
+    /// A key that code has given by its value, if it is usable.
+    pub(super) fn given(value: &str) -> Option<Self> {
+        Self::new("api_key", Some(value.into())).ok()
+    }
+
     pub(crate) fn expose(&self) -> &str {
         &self.value
     }

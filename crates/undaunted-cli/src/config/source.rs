@@ -70,6 +70,10 @@ impl Source {
     }
 
     fn error_at(&self, offset: usize, key: Option<&str>, cause: impl Display) -> ConfigError {
+        // With no text, it is about an option that was given in code.
+        if let Some(key) = key.filter(|_| self.text.is_empty()) {
+            return ConfigError(format!("{key}: {cause}"));
+        }
         let path = self.path.as_deref().unwrap_or(Path::new(DEFAULT_PATH)).display();
         let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
         ConfigError(match key {

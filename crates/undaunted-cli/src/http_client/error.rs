@@ -74,6 +74,12 @@ impl From<legacy::Error> for HttpError {
     }
 }
 
+impl From<Failure> for HttpError {
+    fn from(failure: Failure) -> Self {
+        Self(failure)
+    }
+}
+
 impl From<HttpError> for Failure {
     fn from(error: HttpError) -> Self {
         error.0

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::header::ACCEPT_ENCODING;
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
@@ -11,6 +12,7 @@ use super::call::{self, Call};
 use super::cloud::bedrock_client;
 use super::connections::Connection;
 use super::guard::TokenHeader;
+use super::host::Host;
 use super::limits::MAX_CALLS;
 use super::problem::Problem;
 use super::reply::{Body, Provenance, Reply};
@@ -39,10 +41,19 @@ pub(super) struct Dispatcher<'a> {
 }
 
 /// Where a request is going.
-struct Destination {
-    route: Arc<Route>,
-    path: String,
-    query: Option<String>,
+pub(super) struct Destination {
+    pub(super) route: Arc<Route>,
+    pub(super) path: String,
+    pub(super) query: Option<String>,
+}
+
+/// A request that has been routed, and who sent it.
+pub(super) struct Arrival {
+    pub(super) destination: Destination,
+    /// The client's paths begin with the route's name.
+    pub(super) is_prefixed: bool,
+    pub(super) caller: Caller,
+    pub(super) host: Option<Arc<dyn Host>>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -66,15 +77,15 @@ impl<'a> Dispatcher<'a> {
             return page.unwrap_or_else(|problem| refuse(shared, &problem, Dialect::Http)).into_response();
         }
         let taken = match shared.guard.admit(&mut head).and(destination) {
-            Ok(destination) => take_in(shared, self.mount, destination, &mut head, &mut body).await,
+            Ok(destination) => {
+                let is_prefixed = matches!(self.mount, Mount::All);
+                let arrival = Arrival { destination, is_prefixed, caller: Caller::of(&head), host: None };
+                take_in(shared, arrival, &mut head, request::gather(&mut body, &shared.bytes)).await
+            }
             Err(problem) => Err(problem),
         };
         match taken {
-            Ok(call) => {
-                let wants_frames = call.meaning.is_stream && call.meaning.cloud == Some(Cloud::Bedrock);
-                let response = call::answer(call, self.connection, &self.last_plan).await;
-                if wants_frames { bedrock_client::framed(response) } else { response }
-            }
+            Ok(call) => run(call, Some(self.connection), &self.last_plan).await,
             Err(problem) => {
                 request::discard(&head.headers, body);
                 refuse(shared, &problem, dialect).into_response()
@@ -83,7 +94,14 @@ impl<'a> Dispatcher<'a> {
     }
 }
 
-fn refuse(shared: &Shared, problem: &Problem, dialect: Dialect) -> Reply {
+/// Runs a call until there is a head to send. A client in this process has no `connection`.
+pub(super) async fn run(call: Call, connection: Option<&Connection>, last_plan: &LastPlan) -> Response<Body> {
+    let wants_frames = call.meaning.is_stream && call.meaning.cloud == Some(Cloud::Bedrock);
+    let response = call::answer(call, connection, last_plan).await;
+    if wants_frames { bedrock_client::framed(response) } else { response }
+}
+
+pub(super) fn refuse(shared: &Shared, problem: &Problem, dialect: Dialect) -> Reply {
     shared.metrics.count_refusal(problem.code);
     let mut reply = problem.reply(dialect);
     Provenance::default().apply(&mut reply.headers);
@@ -112,12 +130,12 @@ fn find(shared: &Shared, mount: &Mount, head: &Parts) -> Result<Destination, Pro
     Ok(Destination { route: route.clone(), path: path.to_owned(), query: query.map(str::to_owned) })
 }
 
-async fn take_in(
+/// Makes a call of a request. Its `body` is read only once the request has been let in.
+pub(super) async fn take_in(
     shared: &Arc<Shared>,
-    mount: &Mount,
-    Destination { route, path, query }: Destination,
+    Arrival { destination: Destination { route, path, query }, is_prefixed, caller, host }: Arrival,
     head: &mut Parts,
-    body: &mut Incoming,
+    body: impl Future<Output = Result<Bytes, Problem>>,
 ) -> Result<Call, Problem> {
     if matches!(head.method, Method::CONNECT | Method::TRACE) {
         let message = format!("{} is not forwarded; use the proxy as a base URL", head.method);
@@ -129,14 +147,15 @@ async fn take_in(
     }
     let place =
         shared.calls.take(1).map_err(|_| Problem::busy(format!("{MAX_CALLS} calls are already in progress")))?;
-    let mut payload = Payload::new(request::gather(body, &shared.bytes).await?);
+    let mut payload = Payload::new(body.await?);
     let inbound = Inbound {
         method: head.method.clone(),
         path,
-        is_prefixed: matches!(mount, Mount::All),
+        is_prefixed,
         query,
         had_token_header: head.extensions.get::<TokenHeader>().is_some(),
-        caller: Caller::of(head),
+        caller,
+        host,
         upgrade: headers::asks_for_websocket(&head.headers).then(|| head.extensions.remove()).flatten(),
         headers: std::mem::take(&mut head.headers),
         _place: place,
@@ -155,7 +174,7 @@ async fn take_in(
         // The stored answer may be replayed to a client that cannot decompress it.
         Repetition::KeyedWrite => drop(inbound.headers.remove(ACCEPT_ENCODING)),
         // It times out and retries as it would without us.
-        Repetition::LeftToClient => inbound.caller = Caller::default(),
+        Repetition::LeftToClient if !inbound.caller.is_patient() => inbound.caller = Caller::default(),
         _ => {}
     }
     headers::prepare_request(&mut inbound.headers, meaning.is_stream);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// The most that is kept of one request, one response, or the held part of one stream.
 pub(super) const MAX_BODY: usize = 64 << 20;
@@ -12,7 +13,13 @@ pub(super) const MAX_CALLS: usize = 10_000;
 
 /// A fixed amount of something, from which calls take shares.
 #[derive(Debug, Clone)]
-pub(super) struct Budget(Arc<AtomicUsize>);
+pub(super) struct Budget(Arc<Account>);
+
+#[derive(Debug)]
+struct Account {
+    available: AtomicUsize,
+    turn: Arc<Semaphore>,
+}
 
 /// A part of a [`Budget`], given back when dropped.
 #[derive(Debug)]
@@ -32,11 +39,16 @@ pub(super) enum Excess {
 
 impl Budget {
     pub(super) fn new(size: usize) -> Self {
-        Self(Arc::new(AtomicUsize::new(size)))
+        Self(Arc::new(Account { available: size.into(), turn: Arc::new(Semaphore::new(1)) }))
     }
 
     pub(super) fn available(&self) -> usize {
-        self.0.load(Ordering::Relaxed)
+        self.0.available.load(Ordering::Relaxed)
+    }
+
+    /// Waits until nobody else has the turn, for work that takes much of the budget.
+    pub(super) async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+        self.0.turn.clone().acquire_owned().await.ok()
     }
 
     /// An empty share.
@@ -57,7 +69,11 @@ impl Share {
             return Err(Excess::Body);
         }
         let exchange = |available: usize| (available + self.size).checked_sub(size);
-        self.budget.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, exchange).map_err(|_| Excess::Memory)?;
+        self.budget
+            .0
+            .available
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, exchange)
+            .map_err(|_| Excess::Memory)?;
         self.size = size;
         Ok(())
     }
@@ -79,7 +95,7 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.budget.0.fetch_add(self.size, Ordering::Relaxed);
+        self.budget.0.available.fetch_add(self.size, Ordering::Relaxed);
     }
 }
 

@@ -3,15 +3,17 @@
 //! `server` accepts a connection, `dispatch` lets each request in and routes it, and `request` reads it. It then
 //! becomes a `call`, which is a transport of the library's one loop and decides nothing about retrying itself.
 //! `upstream` builds what each target is sent, `responder` is the way back to the client, and `sdk` allows for the
-//! client's own timeout and retries.
+//! client's own timeout and retries. `embedded` runs the same calls for a client in this process, its `host`.
 
 mod call;
 mod cloud;
 mod connections;
 mod dispatch;
+pub mod embedded;
 mod follow_up;
 pub(crate) mod guard;
 mod headers;
+mod host;
 mod keys;
 mod ledger;
 mod limits;

@@ -1,7 +1,6 @@
 //! Runs the rewriting of a request within `max_held_mib`, and where it holds up no other call.
 
 use bytes::Bytes;
-use tokio::sync::Semaphore;
 
 use super::limits::{Budget, Excess};
 
@@ -12,15 +11,13 @@ const SMALL: usize = 32 << 10;
 /// Larger ones take turns, so that they claim one core, and their working room one at a time.
 const LARGE: usize = 1 << 20;
 
-static TURN: Semaphore = Semaphore::const_new(1);
-
 /// Does `work` on a request of `size` bytes, if there is room for that.
 pub(super) async fn run<T: Send + 'static>(
     budget: &Budget,
     size: usize,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Excess> {
-    let turn = if size > LARGE { TURN.acquire().await.ok() } else { None };
+    let turn = if size > LARGE { budget.turn().await } else { None };
     let room = (0..WORKING_ROOM).map(|_| budget.take(size)).collect::<Result<Vec<_>, _>>()?;
     if size <= SMALL {
         return Ok(work());

@@ -10,6 +10,7 @@ use undaunted::{Effect, Plan, Policy, Settings, Target};
 
 use super::metrics::{Metrics, RouteMetrics};
 use super::request::{IDEMPOTENCY_KEY, Inbound, Meaning, Repetition};
+use super::sdk::Retries;
 use super::upstream::Upstream;
 use super::{headers, locations};
 use crate::config::{self, Cut, Dialect};
@@ -72,15 +73,26 @@ impl Route {
                 upstream.config.model.is_some() && upstream.config.model.as_deref() != upstream.model(meaning);
             if is_other_model { target.with_prices(None) } else { target }
         });
-        let policy = if meaning.repetition == Repetition::LeftToClient { &self.once } else { &self.config.policy };
-        let plan = Plan::over(self.name.clone(), policy.clone(), targets);
+        let policy = match (meaning.repetition, inbound.caller.retries) {
+            (Repetition::LeftToClient, Retries::Lent(retries)) => self.as_client_would(retries),
+            (Repetition::LeftToClient, _) => self.once.clone(),
+            _ => self.config.policy.clone(),
+        };
+        let plan = Plan::over(self.name.clone(), policy, targets);
         let plan = match meaning.repetition {
             Repetition::Safe => plan,
             Repetition::Stateful => plan.stateful(),
+            Repetition::LeftToClient if inbound.caller.is_patient() => plan.stateful(),
             _ if self.is_deduplicated(inbound) => plan.with_effect(Effect::SingleRequestWrite).deduplicated(),
             _ => plan.with_effect(Effect::SingleRequestWrite),
         };
         if meaning.is_stream { plan.streaming() } else { plan }
+    }
+
+    /// The policy for a request that only its client would have retried, and whose own retries are off.
+    fn as_client_would(&self, retries: u32) -> Policy {
+        let settings = Settings::new().max_retries(retries.min(self.config.policy.max_retries()));
+        self.config.policy.with(&settings).unwrap_or_else(|_| self.once.clone())
     }
 
     fn is_deduplicated(&self, inbound: &Inbound) -> bool {
@@ -91,7 +103,8 @@ impl Route {
     pub(super) fn adapt(&self, head: &mut Parts, index: usize, inbound: &Inbound) {
         headers::remove_hop_by_hop(&mut head.headers);
         let name = inbound.is_prefixed.then_some(&*self.name);
-        if head.status.is_redirection() {
+        // A client in this process follows redirects from its own target as it would without us.
+        if head.status.is_redirection() && !(inbound.host.is_some() && self.upstreams[index].is_home) {
             locations::redirect(&mut head.headers, inbound, &self.upstreams[index], &self.upstreams[0], name);
         }
         locations::tag_upload(&mut head.headers, name);

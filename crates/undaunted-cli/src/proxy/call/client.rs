@@ -27,7 +27,11 @@ const SDK_BACKOFF: Duration = Duration::from_secs(8);
 /// A client that leaves sooner than this has not timed out.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(in crate::proxy) async fn answer(mut call: Call, connection: &Connection, last_plan: &LastPlan) -> Response<Body> {
+pub(in crate::proxy) async fn answer(
+    mut call: Call,
+    connection: Option<&Connection>,
+    last_plan: &LastPlan,
+) -> Response<Body> {
     let may_be_repeat = matches!(call.inbound.caller.retries, Retries::ByStatus | Retries::AsTold { is_repeat: true });
     let repeats = &call.shared.repeats;
     let earlier = (may_be_repeat && !repeats.is_empty()).then(|| repeats.take(&call.fingerprint())).flatten();
@@ -37,15 +41,10 @@ pub(in crate::proxy) async fn answer(mut call: Call, connection: &Connection, la
     let Call { shared, route, inbound, meaning, responder, .. } = &call;
     if let Some(api) = meaning.api.filter(|_| meaning.is_stream) {
         let model = meaning.model.as_deref().unwrap_or_default();
-        responder.set_keep_alive(KeepAlive::new(
-            api,
-            model,
-            inbound.caller.timeout,
-            &shared.server,
-            shared.aliases.clone(),
-        ));
+        responder.set_keep_alive(KeepAlive::new(api, model, &inbound.caller, &shared.server, shared.aliases.clone()));
     }
-    let plan = last_plan.get(route, inbound, meaning, &shared.gates);
+    let gates = inbound.host.as_ref().map_or(&shared.gates, |host| host.gates());
+    let plan = last_plan.get(route, inbound, meaning, gates);
     let (caller, call) = (inbound.caller, Arc::new(call));
 
     let start = || run::answer(call.clone(), plan);
@@ -76,9 +75,11 @@ pub(in crate::proxy) async fn answer(mut call: Call, connection: &Connection, la
 }
 
 /// Each restarts the client's read timeout, and unlike a keep-alive in the body, leaves the status open.
-async fn send_interims(call: &Call, connection: &Connection) -> Infallible {
+async fn send_interims(call: &Call, connection: Option<&Connection>) -> Infallible {
     let (caller, server) = (&call.inbound.caller, &call.shared.server);
-    let Some(status) = caller.interim.filter(|_| !call.meaning.is_stream) else { return pending().await };
+    let Some((status, connection)) = caller.interim.filter(|_| !call.meaning.is_stream).zip(connection) else {
+        return pending().await;
+    };
     let first = caller.timeout.map_or(Duration::MAX, |timeout| timeout.length() / 2).min(server.keep_alive_after);
     sleep(first).await;
     loop {

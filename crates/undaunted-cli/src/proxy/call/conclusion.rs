@@ -49,6 +49,10 @@ pub(super) fn reply(call: &Call, report: &Report, output: Option<Output>, state:
         }
         (None, None) if report.outcome == Outcome::Success => ledger::reply(&write.map(|_| Receipt::without_result())?),
         (None, None) => {
+            let failure = report.leading_attempt().and_then(|attempt| attempt.failure.as_ref());
+            let is_late = matches!(report.gave_up, Some(GaveUp::Deadline | GaveUp::CallerTimeout));
+            let kind = failure.map(|failure| failure.kind).or(is_late.then_some(Kind::Timeout));
+            call.inbound.host.as_ref().zip(kind).inspect(|(host, kind)| host.note_unanswered(*kind));
             let mut reply = problem(call, report, state).reply(dialect);
             reply.headers.remove(SHOULD_RETRY);
             reply
@@ -59,7 +63,7 @@ pub(super) fn reply(call: &Call, report: &Report, output: Option<Output>, state:
         || (report.outcome == Outcome::Failure && report.gave_up == Some(GaveUp::CallerTimeout));
     if replay.is_some() {
         reply.headers.insert(REPLAYED, HeaderValue::from_static("true"));
-    } else if report.outcome != Outcome::Success && !is_left_to_client {
+    } else if report.outcome != Outcome::Success && (!is_left_to_client || call.inbound.caller.is_patient()) {
         mark_final(call, report, &mut reply);
     }
     if let Some(id) = report.write.as_ref().and_then(|write| write.id.parse().ok()) {

@@ -21,7 +21,7 @@ use crate::sync::lock;
 pub(in crate::proxy) struct Call {
     pub(super) shared: Arc<Shared>,
     pub(super) route: Arc<Route>,
-    pub(super) inbound: Inbound,
+    pub(in crate::proxy) inbound: Inbound,
     pub(in crate::proxy) meaning: Meaning,
     pub(super) responder: Responder,
     pub(super) spans: Option<Spans>,
@@ -102,7 +102,11 @@ impl Call {
     /// Tells everyone who listens how the call ended.
     pub(super) fn publish(&self, report: &Report, is_compacted: bool) {
         self.note_resumed();
-        self.shared.metrics.count_call(&self.route.metrics, report);
+        match &self.inbound.host {
+            // Nobody scrapes such a process, so its samples would only pile up.
+            Some(host) => host.note_report(report),
+            None => self.shared.metrics.count_call(&self.route.metrics, report),
+        }
         self.shared.monitor.on_finish(&self.progress, report, self.meaning.model.as_deref());
         if let Some(spans) = &self.spans {
             spans.finish(&self.route, &self.inbound, &self.meaning, report);

@@ -34,6 +34,7 @@ impl Exchange {
     /// Makes this attempt the client's answer, under this head unless a keep-alive has brought one already.
     pub(super) fn commit(&self, status: StatusCode, headers: &HeaderMap) {
         self.signals.send(Signal::Committed);
+        self.call.inbound.host.as_ref().inspect(|host| host.note_committed(self.number));
         // A long stream need not hold a request that will not be sent again.
         lock(&self.call.revisions).forget_request();
         self.call.responder.open(status, headers, &self.call.provenance(self.number, self.target));

@@ -16,6 +16,7 @@ use super::{flowing, mend, translated, tunnel, whole};
 use crate::chaos;
 use crate::proxy::cloud::Authorizer;
 use crate::proxy::headers::{self, Compression};
+use crate::proxy::host::HasOwnCredential;
 use crate::proxy::observer::Wait;
 use crate::proxy::request::Repetition;
 
@@ -89,7 +90,13 @@ async fn send(exchange: &Exchange) -> Result<Ended, Failure> {
         None => Box::pin(Outbound::rewritten(exchange)).await?,
     };
     spans.as_ref().inspect(|spans| spans.on_request(exchange.number, request.headers_mut()));
-    let response = if inbound.upgrade.is_some() {
+    let upstream = &route.upstreams[exchange.target];
+    let response = if let Some(host) = &inbound.host {
+        if upstream.config.has_own_credential() {
+            request.extensions_mut().insert(HasOwnCredential);
+        }
+        host.clone().send(exchange.number, request.map(|body| body.into_inner().unwrap_or_default())).await?
+    } else if inbound.upgrade.is_some() {
         headers::add_websocket_upgrade(request.headers_mut());
         Box::pin(shared.client.send_http1(request)).await?
     } else {
@@ -108,7 +115,6 @@ async fn send(exchange: &Exchange) -> Result<Ended, Failure> {
     if head.status == StatusCode::SWITCHING_PROTOCOLS {
         return tunnel::open(&exchange.call, head);
     }
-    let upstream = &route.upstreams[exchange.target];
     if matches!(head.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
         upstream.authorizer.iter().for_each(Authorizer::note_refusal);
     }

@@ -77,6 +77,11 @@ impl Endpoint {
     }
 }
 
+/// The API in which such a request asks for a generation, if it does.
+pub(in crate::proxy) fn generation_at(dialect: Dialect, method: &Method, path: &str) -> Option<Api> {
+    if let Endpoint::Generation(api) = Endpoint::of(dialect, method, path) { Some(api) } else { None }
+}
+
 /// The cloud whose clients ask at such a path.
 pub(super) fn cloud_of(path: &str) -> Option<Cloud> {
     if path.starts_with("/model/") {

@@ -1,8 +1,11 @@
 //! A request's head, as the targets and the ledger see it.
 
+use std::sync::Arc;
+
 use http::{HeaderMap, HeaderName, Method};
 use hyper::upgrade::OnUpgrade;
 
+use crate::proxy::host::Host;
 use crate::proxy::keys::{self, Fingerprint};
 use crate::proxy::limits::Share;
 use crate::proxy::sdk::Caller;
@@ -25,6 +28,8 @@ pub(in crate::proxy) struct Inbound {
     pub(in crate::proxy) caller: Caller,
     /// Set if the client asks for a WebSocket.
     pub(in crate::proxy) upgrade: Option<OnUpgrade>,
+    /// Set if the client is in this process.
+    pub(in crate::proxy) host: Option<Arc<dyn Host>>,
     /// Counts it among the calls in progress.
     pub(in crate::proxy) _place: Share,
 }

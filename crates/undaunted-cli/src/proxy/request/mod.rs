@@ -7,7 +7,7 @@ pub(super) mod json;
 mod meaning;
 mod payload;
 
-pub(super) use endpoint::Api;
+pub(super) use endpoint::{Api, generation_at};
 pub(super) use inbound::{IDEMPOTENCY_KEY, Inbound, LABEL};
 pub(super) use intake::{discard, gather};
 pub(super) use meaning::{Meaning, Repetition, dialect_of};

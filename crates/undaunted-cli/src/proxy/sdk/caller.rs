@@ -35,6 +35,8 @@ pub(in crate::proxy) enum Retries {
     AsTold { is_repeat: bool },
     /// After any 408, 409, 429 or 5xx, whatever it is told. The Vercel AI SDK.
     ByStatus,
+    /// Never, nor does it time out. It is in this process, and would have retried this many times.
+    Lent(u32),
 }
 
 impl Caller {
@@ -75,9 +77,21 @@ impl Caller {
         caller
     }
 
+    /// A client in this process that has lent us its timeout and its retries.
+    pub(in crate::proxy) fn patient(read_timeout: Option<Duration>, retries: u32) -> Self {
+        let timeout = read_timeout.filter(|timeout| *timeout < NO_TIMEOUT).map(Timeout::Read);
+        Self { timeout, interim: None, retries: Retries::Lent(retries) }
+    }
+
+    /// Whether it waits for as long as the call takes, with no sign of life.
+    pub(in crate::proxy) fn is_patient(&self) -> bool {
+        matches!(self.retries, Retries::Lent(_))
+    }
+
     /// The timeout that interim responses cannot put off.
     pub(in crate::proxy) fn fixed_timeout(&self) -> Option<Timeout> {
-        self.timeout.filter(|timeout| matches!(timeout, Timeout::Head(_)) || self.interim.is_none())
+        let is_fixed = |timeout: &Timeout| matches!(timeout, Timeout::Head(_)) || self.interim.is_none();
+        self.timeout.filter(|timeout| is_fixed(timeout) && !self.is_patient())
     }
 }
 

@@ -11,7 +11,7 @@ use super::event::event;
 use super::identity::Identity;
 use crate::config::Server;
 use crate::proxy::request::Api;
-use crate::proxy::sdk::Timeout;
+use crate::proxy::sdk::{Caller, Timeout};
 
 /// Keeps arithmetic on instants from overflowing.
 const LONGEST: Duration = Duration::from_hours(24 * 365);
@@ -31,14 +31,9 @@ pub(in crate::proxy) struct KeepAlive {
 }
 
 impl KeepAlive {
-    pub(in crate::proxy) fn new(
-        api: Api,
-        model: &str,
-        timeout: Option<Timeout>,
-        server: &Server,
-        aliases: Aliases,
-    ) -> Self {
-        let after = server.keep_alive_after.min(timeout.map_or(LONGEST, Timeout::nearly));
+    pub(in crate::proxy) fn new(api: Api, model: &str, caller: &Caller, server: &Server, aliases: Aliases) -> Self {
+        let after = server.keep_alive_after.min(caller.timeout.map_or(LONGEST, Timeout::nearly));
+        let after = if caller.is_patient() { LONGEST } else { after };
         Self {
             api,
             due: Instant::now() + after,
