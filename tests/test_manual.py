@@ -10,10 +10,15 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_READMES = sorted([*ROOT.glob("[!.]*/README.md"), *ROOT.glob("examples/*/README.md")])
+WALKTHROUGHS = ("tutorial.md", "recipes.md")
+"""Their samples depend on each other, so tests/manual runs them in order."""
 
 
 def samples(language):
     for page in PAGES:
+        if page.name in WALKTHROUGHS:
+            continue
         text = page.read_text(encoding="utf-8")
         for block in re.finditer(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
             line = text.count("\n", 0, block.start()) + 1
@@ -46,11 +51,25 @@ def test_a_configuration_sample_is_valid(sample, tmp_path, undaunted):
     run([undaunted, "check"], tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """The path and the anchor of each link that stays within the project."""
+    return re.findall(r"\]\((?!\w+://)([^)#\s]*)#?([^)\s]*)\)", prose(page))
+
+
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_READMES], ids=lambda page: str(page.relative_to(ROOT)))
 def test_local_links_lead_to_a_file_and_a_heading(page):
-    for path, anchor in re.findall(r"\]\((?!\w+://)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+    for path, anchor in links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in headings], path
+
+
+def test_the_index_leads_to_every_page():
+    listed = {path for path, _ in links(ROOT / "docs/index.md")}
+    assert {page.name for page in (ROOT / "docs").glob("*.md")} - listed == {"index.md"}
