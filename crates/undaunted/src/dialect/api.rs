@@ -91,6 +91,20 @@ impl Api {
         }
     }
 
+    /// The API that is asked at a path with this ending.
+    #[doc(hidden)]
+    pub fn at_path(path: &str) -> Option<Self> {
+        const ENDINGS: [(&str, Api); 6] = [
+            ("/chat/completions", Api::Chat),
+            ("/completions", Api::Completions),
+            ("/responses", Api::Responses),
+            ("/messages", Api::Messages),
+            (":generateContent", Api::Gemini),
+            (":streamGenerateContent", Api::Gemini),
+        ];
+        ENDINGS.into_iter().find_map(|(ending, api)| path.ends_with(ending).then_some(api))
+    }
+
     /// Whether the request has the provider do something that must not be done twice.
     #[doc(hidden)]
     pub fn is_write(self, request: &Object<'_>) -> bool {

@@ -106,3 +106,59 @@ fn an_error_keeps_its_message_in_the_clients_envelope() {
     let claudes = json!({"type": "error", "error": {"type": "overloaded_error", "message": "<h1>\"Busy\"\n"}});
     assert_eq!(parse(&error_body(Dialect::Anthropic, 503, Kind::Overloaded, b"<h1>\"Busy\"\n")), claudes);
 }
+
+#[test]
+fn a_finish_reason_of_null_in_quotes_does_not_make_a_cut_stream_whole() {
+    let mut translator = translator(Messages, Chat);
+    translator.feed(&stream([chunk(json!({"content": "Hel"}), Some("null"))])).unwrap();
+    assert_eq!(translator.end().unwrap_err().failure.kind, Kind::Network);
+}
+
+#[test]
+fn a_cut_in_a_call_that_follows_a_finish_reason_is_a_cut() {
+    let mut translator = translator(Messages, Chat);
+    let first = [fragment(0, Some("f"), "{}"), chunk(json!({}), Some("tool_calls"))];
+    translator.feed(&stream(first.into_iter().chain([fragment(1, Some("g"), "{\"to\"")]))).unwrap();
+    assert_eq!(translator.end().unwrap_err().failure.kind, Kind::Network);
+}
+
+#[test]
+fn a_gateways_done_does_not_complete_an_api_that_has_an_ending_of_its_own() {
+    for (target, text) in [
+        (Responses, json!({"type": "response.output_text.delta", "delta": "Hel"})),
+        (Messages, json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hel"}})),
+    ] {
+        let cut = [stream([text]), b"data: [DONE]\n\n".into()].concat();
+        assert_eq!(translator(Chat, target).feed(&cut).unwrap_err().failure.kind, Kind::Network, "{target:?}");
+    }
+}
+
+#[test]
+fn a_response_that_failed_without_saying_why_is_no_answer() {
+    let failed = bytes(&json!({"status": "failed", "error": null, "output": []}));
+    assert!(translator(Chat, Responses).read_whole(&failed).is_err());
+}
+
+#[test]
+fn calls_that_share_an_index_and_have_no_ids_stay_apart() {
+    let calls_in = |fragments: &[(&str, &str)]| {
+        let mut translator = translator(Messages, Chat);
+        translator.feed(&stream(fragments.iter().map(|(name, text)| fragment(0, Some(name), text)))).unwrap();
+        let content = parse(&translator.whole().unwrap())["content"].as_array().unwrap().clone();
+        Value::from_iter(content.iter().map(|call| json!([call["name"], call["input"]])))
+    };
+    assert_eq!(calls_in(&[("f", r#"{"a":1}"#), ("f", r#"{"a":2}"#)]), json!([["f", {"a": 1}], ["f", {"a": 2}]]));
+    assert_eq!(calls_in(&[("f", ""), ("g", "")]), json!([["f", {}], ["g", {}]]));
+    // Other servers repeat the name with each fragment of one call, down to an empty last one.
+    let one_call = [("f", r#"{"a":"#), ("f", r#"{"b":1}"#), ("f", "}"), ("f", "")];
+    assert_eq!(calls_in(&one_call), json!([["f", {"a": {"b": 1}}]]));
+}
+
+#[test]
+fn a_prompt_with_no_reason_to_block_it_is_not_blocked() {
+    let mut translator = translator(Chat, Gemini);
+    let candidates = json!([{"content": {"parts": [{"text": "Yes."}]}, "finishReason": "STOP"}]);
+    let answer = json!({"candidates": candidates, "promptFeedback": {"blockReason": "BLOCK_REASON_UNSPECIFIED"}});
+    translator.read_whole(&bytes(&answer)).unwrap();
+    assert_eq!(parse(&translator.whole().unwrap())["choices"][0]["finish_reason"], "stop");
+}

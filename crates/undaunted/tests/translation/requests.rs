@@ -184,3 +184,23 @@ fn a_tools_image_and_its_failure_reach_a_format_that_has_no_place_for_them() {
         (&json!({"error": "no"}), &json!("AAAA"))
     );
 }
+
+#[test]
+fn a_tools_result_that_is_data_arrives_as_its_json() {
+    let call = json!({"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}});
+    let request = json!({"messages": [
+        {"role": "user", "content": "Hi"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": {"paid": true}},
+    ]});
+    assert_eq!(sent(Chat, &request, Messages)["messages"][2]["content"][0]["content"], r#"{"paid":true}"#);
+}
+
+#[test]
+fn a_setting_that_is_moved_into_the_targets_range_is_reported() {
+    let request = json!({"messages": [{"role": "user", "content": "Hi"}], "temperature": 1.5, "max_tokens": 1});
+    for (api, change) in [(Messages, "lowered the temperature to 1"), (Responses, "raised the output cap to 16")] {
+        let (_, translation) = translate(Chat, &request, to(api, "m")).unwrap();
+        assert!(translation.changes().iter().any(|noted| noted == change), "{:?}", translation.changes());
+    }
+}

@@ -142,11 +142,27 @@ impl Answer {
         self.end_overlap();
         let is_same = |call: &Block| call.key == key && (!id.is_filled() || call.source_id == id.name());
         if key.is_empty() || !self.calls().any(|(_, call)| is_same(call)) {
-            let own = self.renamed.iter().find(|(alias, _)| alias == name.name()).map(|(_, own)| own.as_str());
-            let (name, key, source_id) = (own.unwrap_or(name.name()).into(), key.into(), id.name().into());
+            let (name, key, source_id) = (self.own_name(name).into(), key.into(), id.name().into());
             self.blocks.push(Block { name, key, source_id, ..Block::new(Kind::Call, String::new()) });
             (self.is_thinking, self.space) = (false, String::new());
         }
+    }
+
+    /// Some servers give every call the same index and no id. A fragment then belongs to a new call if it names another
+    /// tool, or opens other arguments after whole ones. The same arguments again could make a tool run twice.
+    pub(crate) fn free_key_for_next_call(&mut self, key: &str, name: Json<'_>, arguments: Json<'_>) {
+        let Some((index, call)) = self.calls().rfind(|(_, call)| call.key == key) else { return };
+        let opens_others = arguments.name().starts_with('{') && arguments.name() != call.text;
+        if call.name != self.own_name(name)
+            || (opens_others && !call.text.is_empty() && call.arguments_object().is_some())
+        {
+            self.blocks[index].key.clear();
+        }
+    }
+
+    /// The client's name for a tool that the target has called.
+    fn own_name<'a>(&'a self, name: Json<'a>) -> &'a str {
+        self.renamed.iter().find(|(alias, _)| alias == name.name()).map_or(name.name(), |(_, own)| own)
     }
 
     /// Adds text, or a whole object, to the arguments of the call under `key`, or else of the latest.

@@ -19,9 +19,11 @@ pub(crate) struct Format {
     pub(crate) write_request: fn(&Request<'_>, &mut Recipient<'_>, &mut Out) -> Result,
     pub(crate) read_answer: fn(Json<'_>, &mut Answer) -> Read,
     pub(crate) read_event: fn(Json<'_>, &mut Answer) -> Read,
+    /// Its streams end with an event of their own, for which a gateway's `[DONE]` cannot stand in.
+    pub(crate) has_closing_event: bool,
     pub(crate) write_answer: fn(&Answer, &mut Out) -> Read,
     pub(crate) write_step: fn(&Answer, Step<'_>, &mut Events),
-    /// Notes an event that the client was sent. `None` if no other attempt can go on from there.
+    /// Notes an event that the client was sent. `None` if a continuation cannot follow that event.
     pub(crate) follow_event: fn(Json<'_>, &mut Answer, &mut Position) -> Option<()>,
     /// Writes a message of the assistant's, or of the user's, that holds only this text.
     pub(crate) write_message: fn(bool, Text<'_>, &mut Out),

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::cursor::Json;
+
 /// A field left unparsed, because providers disagree on its type or because it may be large.
 #[derive(Clone, Copy, Default, Deserialize)]
 pub(crate) struct Field<'a>(#[serde(borrow)] Option<&'a RawValue>);
@@ -19,20 +21,12 @@ impl<'a> Field<'a> {
 
     /// Whether it holds anything but `false` or an empty string, list or object.
     pub(crate) fn is_filled(self) -> bool {
-        match self.json().as_bytes() {
-            b"" | b"\"\"" | b"false" | b"0" => false,
-            [b'[' | b'{', inside @ .., _] => !inside.trim_ascii_start().is_empty(),
-            _ => true,
-        }
+        Json::written(self.json()).is_filled()
     }
 
     /// Whether it holds something, and more than white space if it is a string.
     pub(crate) fn has_substance(self) -> bool {
-        let mut text = self.name().trim_start();
-        while let Some(rest) = ["\\n", "\\r", "\\t"].iter().find_map(|space| text.strip_prefix(space)) {
-            text = rest.trim_start();
-        }
-        if self.json().starts_with('"') { !text.is_empty() } else { self.is_filled() }
+        Json::written(self.json()).text().map_or_else(|| self.is_filled(), |text| !text.is_blank())
     }
 
     /// The text of a string such as a type or a code, in which there is nothing to unescape.

@@ -63,6 +63,9 @@ pub(super) fn read_part(part: Json<'_>) -> Result<Content<'_>> {
 pub(super) fn read_result(parts: Json<'_>) -> Result<Vec<Content<'_>>> {
     if parts.is_list() {
         parts.items().map(read_part).collect()
+    } else if parts.is_present() && parts.text().is_none() {
+        // OpenAI takes only text here, but other servers take any JSON.
+        Ok(vec![Content::Data(parts)])
     } else {
         Ok(vec![Content::Text(parts.text_or_empty())])
     }

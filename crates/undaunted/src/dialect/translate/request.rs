@@ -1,4 +1,4 @@
-//! Puts a request into another API's words.
+//! Translates a request into another API's format.
 
 use super::formats::{format, into_bytes, room_for};
 use super::stream::Translator;

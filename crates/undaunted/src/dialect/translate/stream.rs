@@ -112,7 +112,7 @@ impl Translator {
             None if data.trim() == "[DONE]" => {
                 let is_whole =
                     self.answer.calls().all(|(_, call)| !call.text.is_empty() && call.arguments_object().is_some());
-                if is_whole && !self.answer.blocks.is_empty() {
+                if is_whole && !self.answer.blocks.is_empty() && !self.target.has_closing_event {
                     self.answer.stop.get_or_insert(Stop::Finished);
                 }
                 self.end()?;

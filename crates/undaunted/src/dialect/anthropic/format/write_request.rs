@@ -202,6 +202,9 @@ fn write_settings(request: &Request<'_>, cap: u64, to: &mut Recipient<'_>, out: 
 
     let (sampling, takes) = (&request.sampling, thinking.is_none() && model::takes_sampling(to.model));
     let temperature = to.sample("temperature", sampling.temperature, takes);
+    if temperature.and_then(Json::number) > Some(1.0) {
+        to.note("lowered the temperature to 1");
+    }
     members!(out,
         "temperature": (temperature.and_then(Json::number).map(|temperature| temperature.min(1.0))),
         "top_p": (to.sample("top_p", sampling.top_p, takes && temperature.is_none())),

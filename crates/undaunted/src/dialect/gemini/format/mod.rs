@@ -16,6 +16,7 @@ pub(crate) const FORMAT: Format = Format {
     write_request: write_request::write,
     read_answer: read_answer::read,
     read_event: read_answer::read_event,
+    has_closing_event: false,
     write_answer: write_answer::write,
     write_step: write_answer::write_step,
     follow_event: write_answer::follow_event,

@@ -40,7 +40,8 @@ pub(super) fn read_event(chunk: Json<'_>, answer: &mut Answer) -> Read {
     if usage.is_present() {
         answer.tokens = Tokens { input, cache_read, cache_written: 0, output, reasoning };
     }
-    if feedback.get("block_reason").is_filled() {
+    let block_reason = feedback.get("block_reason");
+    if block_reason.is_filled() && !block_reason.name().ends_with("UNSPECIFIED") {
         answer.stop = Some(Stop::Blocked);
     } else if reason.is_filled() && reason.name() != "FINISH_REASON_UNSPECIFIED" {
         answer.stop = Some(stop_of(finish_reason(reason.name()))?);

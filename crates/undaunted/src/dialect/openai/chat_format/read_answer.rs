@@ -1,6 +1,6 @@
 //! From a chat completion, or a chunk of one, to the neutral form.
 
-use crate::dialect::conversation::answer::{Answer, Kind};
+use crate::dialect::conversation::answer::{Answer, Kind, Stop};
 use crate::dialect::conversation::format::{Read, foreign_content, stop_of};
 use crate::dialect::json::Json;
 use crate::dialect::openai::shared::read_tokens;
@@ -28,7 +28,8 @@ pub(super) fn read_event(chunk: Json<'_>, answer: &mut Answer) -> Read {
         return Err(classify_error(error.raw().as_bytes()));
     }
     read_message(delta.or(message), delta.is_present(), answer)?;
-    if reason.is_filled() {
+    // Some servers put null in quotes.
+    if reason.is_filled() && reason.name() != "null" {
         answer.stop = Some(stop_of(finish_reason(reason.name()))?);
     }
     Ok(())
@@ -52,10 +53,15 @@ fn read_message(message: Json<'_>, is_delta: bool, answer: &mut Answer) -> Read 
         let [index, id, function] = call.fields(["index", "id", "function"]);
         let [name, arguments] = function.fields(["name", "arguments"]);
         let key = if is_delta { index.or(id).raw() } else { "" };
+        if name.is_filled() && !id.is_filled() {
+            answer.free_key_for_next_call(key, name, arguments);
+        }
         if name.is_filled() {
             answer.begin_call(key, id, name);
         }
         answer.add_arguments(key, arguments);
+        // Some servers give a finish reason after each call, so another call takes that back.
+        answer.stop.take_if(|stop| *stop == Stop::Finished);
     }
     Ok(())
 }

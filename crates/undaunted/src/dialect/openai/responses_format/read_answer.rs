@@ -57,6 +57,7 @@ fn read_response(response: Json<'_>, answer: &mut Answer) -> Read {
     answer.tokens = read_tokens(usage, COUNTS);
     answer.stop = Some(match (status.name(), finish_reason(details.get("reason").name())) {
         ("queued" | "in_progress" | "cancelled", _) => return Err(cut_short()),
+        ("failed", _) => return Err(no_answer()),
         ("incomplete", None) => Stop::Length,
         (_, failure) => stop_of(failure)?,
     });

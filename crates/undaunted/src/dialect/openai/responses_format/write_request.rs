@@ -38,7 +38,11 @@ pub(super) fn write(request: &Request<'_>, to: &mut Recipient<'_>, out: &mut Out
 }
 
 fn write_settings(request: &Request<'_>, to: &mut Recipient<'_>, out: &mut Out) -> Result {
-    members!(out, "max_output_tokens": (to.cap(request.max_tokens).map(|cap| cap.max(MIN_CAP))));
+    let cap = to.cap(request.max_tokens);
+    if cap.is_some_and(|cap| cap < MIN_CAP) {
+        to.note("raised the output cap to 16");
+    }
+    members!(out, "max_output_tokens": (cap.map(|cap| cap.max(MIN_CAP))));
     if let Some(effort) = shared::write_tuning(request, to, out) {
         members!(out, "reasoning": {"effort": effort, "summary": (request.shows_reasoning.then_some("auto"))});
     }
