@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod demo;
 mod descriptors;
+mod home;
 mod http_client;
 mod logging;
 mod mcp;

@@ -32,7 +32,7 @@ struct Line<'a> {
 
 impl ReportFile {
     pub(crate) fn open(path: &Path) -> miette::Result<Self> {
-        let file = File::options().append(true).create(true).open(path).into_diagnostic();
+        let file = File::options().append(true).create(true).open(crate::home::expanded(path)).into_diagnostic();
         let file = file.wrap_err_with(|| format!("cannot open {} for reports", path.display()))?;
         Ok(Self { file, is_failing: AtomicBool::new(false) })
     }

@@ -9,12 +9,12 @@ use super::injector::Chaos;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Rehearsal")]
 pub(crate) struct ChaosArgs {
-    /// Inject faults in place of upstream answers: any of 429, 503, hang, cut and outage, each as
+    /// Replace some of the targets' answers with faults: any of 429, 503, hang, cut and outage, each as
     /// FAULT[=SHARE[:DURATION]], such as `503=0.2,hang=0.05:30s`; a little of each if none is named
     #[arg(long, value_name = "FAULTS", num_args = 0..=1, default_missing_value = "429,503,hang,cut,outage")]
     chaos: Option<Mix>,
 
-    /// Repeat the faults of an earlier rehearsal [default: a new seed, which is logged]
+    /// The seed for --chaos, to repeat the faults of an earlier run [default: a new seed, which is logged]
     #[arg(long, value_name = "N", requires = "chaos")]
     chaos_seed: Option<u64>,
 }

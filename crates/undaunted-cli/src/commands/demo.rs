@@ -7,11 +7,11 @@ use crate::demo;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The seed of the faults in the second part
+    /// The seed for the random faults; the same seed gives the same demo
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
 
-    /// Play an outage on the status page instead, until Ctrl-C
+    /// Play an outage on the status page, and print its address; Ctrl-C ends it
     #[arg(long)]
     ui: bool,
 }

@@ -18,15 +18,15 @@ use saved::Saved;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A response saved by `curl -i`; standard input if left out, or `-`
+    /// A response saved by `curl -i` [default: standard input]
     file: Option<PathBuf>,
-    /// Read a {"status","headers","body"} object a line, and print {"kind","action","wait_ms"} for each
+    /// Read one {"status","headers","body"} object from each line, and print {"kind","action","wait_ms"} for each
     #[arg(long)]
     jsonl: bool,
-    /// Read it as the proxy reads the response to a request for a model to generate
+    /// Treat it as a model's response, in which a 200 with no answer is a failure
     #[arg(long)]
     generation: bool,
-    /// The configuration file, for its rules [default: ./undaunted.toml, if there is one]
+    /// The configuration file whose [[rules]] to apply [default: ./undaunted.toml, if there is one]
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -116,7 +116,7 @@ fn explain_one(mut input: impl BufRead, classifier: &Classifier) -> io::Result<u
 fn describe(failure: &Failure) -> Vec<(&'static str, String)> {
     let meaning = match (failure.circumstance, failure.action) {
         (Some(Circumstance::Answered), _) => "a whole answer, which reaches the caller unchanged",
-        (Some(Circumstance::BadSample), Action::Retry) => "a bad sample, so ask again, twice at most",
+        (Some(Circumstance::BadSample), Action::Retry) => "the model's output is unusable, so ask again, twice at most",
         (Some(Circumstance::Suspect), Action::Retry) => "ask once more, and then hand the answer over unchanged",
         (_, Action::Retry) => "try the same target again",
         (_, Action::Switch) => "try the next target, or fail if there is none",

@@ -22,7 +22,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "GLOB")]
     safe: Vec<Pattern>,
 
-    /// Take a tool as a write even if its server annotates it as read-only or idempotent
+    /// Treat a tool as a write even if its server annotates it as read-only or idempotent
     #[arg(long)]
     no_trust_annotations: bool,
 
@@ -34,17 +34,17 @@ pub(crate) struct Args {
     #[arg(long, short = 'H', value_name = "NAME: VALUE", conflicts_with = "command")]
     header: Vec<String>,
 
-    /// The same, with the value read from an environment variable, out of sight of `ps`
+    /// A header whose value is read from an environment variable, so that `ps` does not show it
     #[arg(long, value_name = "NAME=VARIABLE", conflicts_with = "command")]
     header_env: Vec<String>,
 
-    /// Wrappers with one scope and store know of each other's writes [default: a hash of the command or URL, the
-    /// working directory and the credentials]
+    /// Wrappers with the same scope and --store recognise repeats of each other's writes [default: a hash of the
+    /// command or URL, the working directory and the credentials]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     scope: Option<String>,
 
     /// A label to store with every write, which `undaunted pending` shows; may be given many times
-    #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::store::label)]
     label: Vec<(String, String)>,
 
     /// Append each call's report to this file, as JSON Lines
@@ -130,11 +130,6 @@ impl Args {
         }
         Ok(headers)
     }
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }
 
 /// Unlike a base URL, an endpoint may have a query.

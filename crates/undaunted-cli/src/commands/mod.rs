@@ -23,9 +23,17 @@ use clap::{CommandFactory, Parser, Subcommand};
 use miette::IntoDiagnostic;
 use undaunted::gate::Order;
 
+const FIRST_STEPS: &str = "\
+First steps:
+  undaunted demo                      See what it does, with no key
+  undaunted run -- python agent.py    Protect an agent, with no change to its code
+
+A target is a model or server that calls go to. A write is a call with side effects, such as a payment.
+`undaunted help COMMAND` describes a command.";
+
 /// Gets an AI agent's model calls and tool calls through failure.
 #[derive(Debug, Parser)]
-#[command(name = "undaunted", bin_name = "undaunted", version)]
+#[command(name = "undaunted", bin_name = "undaunted", version, after_help = FIRST_STEPS)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,36 +41,39 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Run an agent behind a private proxy, and print what was recovered
+    /// Run an agent with its model calls protected, and print what was recovered
     Run(run::Args),
-    /// Serve the model proxy
+    /// Run the model proxy as a service that many agents can share
     Serve(serve::Args),
     /// Wrap an MCP server with timeouts, retries, restarts and protection from double writes
     Mcp(mcp::Args),
     /// Show the same agent runs with and without Undaunted; needs no key or network
     Demo(demo::Args),
-    /// Say how a saved response is classified, and why
+    /// Say what Undaunted would do about a saved HTTP response, and why
     Explain(explain::Args),
     /// Validate the configuration, and print its routes, policy and delays
     Check(check::Args),
-    /// Try a policy against outages, on virtual time
+    /// Compare your policy with other retry strategies in simulated outages
     Simulate(simulate::Args),
-    /// Show gates and unknown writes
+    /// Show which targets are down or paused, and which writes have an unknown outcome
     Status(status::Args),
-    /// Try a target at once, instead of waiting out its pause or its next probe
+    /// Let waiting calls try a target at once, for example after you have paid its bill
     TryNow(steer::Args),
-    /// Take a target out of service
+    /// Take a target out of service, so that calls use a fallback or wait
     TakeOut(steer::Args),
-    /// Put a target back in service
+    /// Put a target back in service after `take-out`
     PutBack(steer::Args),
     /// List the writes whose outcome is unknown
     Pending(pending::Args),
-    /// Record whether an unknown write happened, or reopen one
+    /// Record whether a write with an unknown outcome happened, or take that back
     Resolve(resolve::Args),
     /// List the history of writes: what ran, how it ended, and who settled it
     Writes(writes::Args),
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Cli {

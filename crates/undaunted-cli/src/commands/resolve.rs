@@ -9,21 +9,21 @@ use super::store::StoreArg;
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("finding").required(true))]
 pub(crate) struct Args {
-    /// The write's id, from `undaunted pending` or from the refusal
+    /// The write's id, as `undaunted pending` or the error message shows it
     id: String,
-    /// It took effect: a repeat is told so, and does not run
+    /// The write took effect, so a repeat of it will be told so and will not run
     #[arg(long, group = "finding")]
     happened: bool,
-    /// It did not take effect: a repeat runs
+    /// The write did not take effect, so a repeat of it will run
     #[arg(long, group = "finding")]
     not_happened: bool,
-    /// It was settled by mistake: make it unknown again
+    /// The write was settled by mistake, so make its outcome unknown again
     #[arg(long, group = "finding")]
     reopen: bool,
     /// With --happened, what a repeat gets as the write's result: JSON, or plain text
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["not_happened", "reopen"])]
     result: Option<String>,
-    /// How you know, for `undaunted writes`
+    /// A note on how you know, which `undaunted writes` will show
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     /// Who is settling it [default: your user name]

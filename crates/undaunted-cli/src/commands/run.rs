@@ -44,7 +44,7 @@ const DRAIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The agent's command line
+    /// The agent's command and its arguments, as in `undaunted run -- python agent.py`
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 

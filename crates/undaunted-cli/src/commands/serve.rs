@@ -23,8 +23,8 @@ const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Add
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The address to listen on; port 0 picks a free one. Any but a loopback address needs a token
-    /// [default: 127.0.0.1:8642]
+    /// The address to listen on; port 0 picks a free one. An address that other machines can reach needs
+    /// `server.token_env` [default: 127.0.0.1:8642]
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     listen: Option<SocketAddr>,
 

@@ -17,13 +17,13 @@ pub(crate) struct Args {
     /// The route whose policy and fallbacks to try
     #[arg(long, value_name = "NAME", default_value = "openai")]
     route: String,
-    /// The first seed
+    /// The seed of the first simulation; each further one uses the next number
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u32,
     /// How many seeds to average over
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..=10_000))]
     seeds: u32,
-    /// Draw this many random mixes of workload and fault from the seed, and list those that a baseline wins
+    /// Simulate this many random mixes of workload and fault, and list those in which another strategy wins
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
     #[arg(conflicts_with_all = ["scenario", "seeds", "svg"])]
     sweep: Option<u32>,

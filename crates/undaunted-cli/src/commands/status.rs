@@ -8,7 +8,7 @@ use crate::status::Status;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Ask a running proxy, sending the token in UNDAUNTED_TOKEN if there is one
+    /// Ask a running proxy, at http://127.0.0.1:8642 unless you give its URL. Its token is read from UNDAUNTED_TOKEN
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = USUAL_PROXY, conflicts_with = "store")]
     proxy: Option<String>,
     /// Print a JSON object
@@ -33,11 +33,7 @@ impl Args {
                 Status::of(&store.gates(), &store)
             }
         };
-        super::print(&if self.json {
-            serde_json::to_string_pretty(&status).into_diagnostic()?
-        } else {
-            status.to_string()
-        })?;
+        super::print(&if self.json { super::store::json_for_terminal(&status)? } else { status.to_string() })?;
         Ok(status.ledger.store_error.is_some().into())
     }
 }

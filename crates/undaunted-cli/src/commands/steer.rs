@@ -15,11 +15,11 @@ use crate::status_page::{Steer, confirmation};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A target's name or ROUTE/NAME; or an origin, 'ORIGIN MODEL', or a gate's name from `undaunted status`.
-    /// With --store, which knows no configuration, only the last three
+    /// The target's address, such as https://api.openai.com; or 'ADDRESS MODEL'; or a name from `undaunted status`.
+    /// Through a proxy, its NAME or ROUTE/NAME in the configuration works too
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     target: String,
-    /// Tell this proxy, which tells any fleet that it is in. The token is taken from UNDAUNTED_TOKEN
+    /// The proxy to tell, which passes the order to all that share its Redis. Its token is read from UNDAUNTED_TOKEN
     /// [default, without --store: http://127.0.0.1:8642]
     #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = USUAL_PROXY, conflicts_with = "store")]
     proxy: Option<String>,
@@ -50,7 +50,7 @@ impl Args {
         ensure!(
             gates.is_shared(),
             help = "give --store a redis:// URL, or use --proxy",
-            "only Redis carries orders to other processes",
+            "a SQLite store cannot carry an order to other processes; only Redis can",
         );
         let (label, taken_out) = (printable(target), gates.taken_out());
         if let Some(wider) = taken_out.iter().find(|out| *out != target && selects(out, target)) {
@@ -65,7 +65,7 @@ impl Args {
             Order::PutBack if !taken_out.iter().any(|out| selects(target, out)) => {
                 return Ok(format!("`{label}` was not out of service."));
             }
-            // A fleet records only gates that are in trouble, so a healthy one cannot be told from a slip.
+            // Redis knows only the gates that are in trouble, so an unknown name may be a healthy gate or a typo.
             Order::TakeOut | Order::TryNow if !is_known && !target.contains("://") => {
                 eprintln!("warning: this reaches only gates called `{label}`; to name a proxy's target, use --proxy");
             }

@@ -1,11 +1,13 @@
 //! `--store`, which every command that touches the ledger takes.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, ensure};
 use undaunted::store::Store;
 use undaunted::text::printable;
+
+use crate::home;
 
 #[derive(Clone, clap::Args)]
 pub(super) struct StoreArg {
@@ -20,14 +22,18 @@ impl StoreArg {
         self.store.is_some()
     }
 
+    fn location(&self) -> Option<PathBuf> {
+        self.store.as_ref().map(|text| home::expanded(text.as_ref()))
+    }
+
     /// For a command that records writes: a file that is named is created if need be.
     pub(super) fn open(&self) -> miette::Result<Store> {
-        self.store.as_ref().map_or_else(|| Ok(Store::default()), Store::open).into_diagnostic()
+        self.location().map_or_else(|| Ok(Store::default()), Store::open).into_diagnostic()
     }
 
     /// For a command that inspects: a mistyped path must not pass for a ledger with nothing in it.
     pub(super) fn open_existing(&self) -> miette::Result<Store> {
-        if let Some(path) = self.store.as_ref().map(Path::new) {
+        if let Some(path) = &self.location() {
             // First, since a malformed URL may hold a password, and the path is shown.
             Store::lazy(path).into_diagnostic()?;
             let is_missing = !path.to_string_lossy().contains("://") && matches!(path.try_exists(), Ok(false));
@@ -35,6 +41,12 @@ impl StoreArg {
         }
         self.open()
     }
+}
+
+/// Reads the value of `--label`.
+pub(super) fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 /// JSON in which a record's text cannot drive a terminal or reorder a line.

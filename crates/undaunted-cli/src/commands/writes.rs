@@ -24,11 +24,11 @@ pub(crate) struct Args {
     /// Only writes with this key
     #[arg(long)]
     key: Option<String>,
-    /// Only these: running, done, error, failed, suspended, unknown
+    /// Only writes in these states: running, done, error, failed, suspended, unknown
     #[arg(long, value_delimiter = ',', value_parser = state)]
     state: Vec<WriteState>,
     /// Only writes with this label; may be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = super::store::label)]
     label: Vec<(String, String)>,
     /// Only writes that this person or job settled or reopened
     #[arg(long, value_name = "NAME")]
@@ -36,7 +36,7 @@ pub(crate) struct Args {
     /// Only writes that began or changed within this long, such as 3d, or since a UTC date or time
     #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<SystemTime>,
-    /// Only the latest so many [default: 50, or all with --json]
+    /// Only the latest N writes [default: 50, or all with --json]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Print a JSON array
@@ -82,10 +82,6 @@ impl fmt::Display for Shown<'_> {
 
 fn state(text: &str) -> Result<WriteState, serde_json::Error> {
     serde_json::from_value(text.into())
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
 
 fn since(text: &str) -> Result<SystemTime, &'static str> {

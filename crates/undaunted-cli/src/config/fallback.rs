@@ -36,8 +36,8 @@ const PROVIDERS: [Provider; 5] = [
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct FallbackArgs {
-    /// Fall back to this model of openai, anthropic, gemini, azure or bedrock, with that provider's usual key
-    /// variable. Repeat it for more, in order
+    /// A model to fall back to, such as anthropic/claude-sonnet-4-5. The provider is openai, anthropic, gemini, azure
+    /// or bedrock, and its key is read from its usual variable. Repeat the flag for more fallbacks, in order
     #[arg(long = "fallback", value_name = "PROVIDER/MODEL", value_parser = Fallback::parse)]
     fallbacks: Vec<Fallback>,
 }

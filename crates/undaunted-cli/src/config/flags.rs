@@ -13,7 +13,7 @@ use super::source::reword;
 /// Each flag, the placeholder for its value, and its help.
 pub(super) const FLAGS: [(&str, &str, &str); 23] = [
     ("max-retries", "N", "Retries after the first attempt, for each target"),
-    ("max-attempts", "N", "The same count with the first attempt included"),
+    ("max-attempts", "N", "Attempts for each target, including the first; an alternative to --max-retries"),
     ("backoff", "KIND", "How the wait grows: fixed, linear or exponential"),
     ("initial-delay", "DURATION", "The wait before the first retry, such as 200ms"),
     ("backoff-factor", "X", "What an exponential wait is multiplied by each time"),
@@ -21,20 +21,20 @@ pub(super) const FLAGS: [(&str, &str, &str); 23] = [
     ("jitter", "KIND", "How waits are randomised: none, full, equal, decorrelated or proportional"),
     ("timeout", "DURATION", "How long one attempt may take, or none"),
     ("first-token-timeout", "DURATION", "How long a stream may take to give its first content, or none"),
-    ("idle-timeout", "DURATION", "How long a stream may then go without content, or none"),
-    ("hedge-after", "DURATION", "When a silent attempt gets a second beside it: auto, a duration, or none"),
+    ("idle-timeout", "DURATION", "How long a stream that has begun may go without content, or none"),
+    ("hedge-after", "DURATION", "Start a second attempt when the first is silent this long; or auto, or none"),
     ("max-slow-retries", "N", "Retries of attempts that failed after a minute or more"),
     ("max-unreachable-retries", "N", "Retries of a target that cannot be reached and has never answered"),
-    ("max-wait", "DURATION", "All of one call's waiting, or none"),
+    ("max-wait", "DURATION", "How long one call may spend waiting between attempts, in all, or none"),
     ("deadline", "DURATION", "How long the whole call may take, or none"),
     ("switch-after", "DURATION", "Fall back when the next wait would be longer than this, or none"),
-    ("fall-back-on", LIST, "The only kinds of failure that may fall back"),
-    ("failure-threshold", "N", "Consecutive failures that open a gate"),
-    ("cooldown", "DURATION", "The time between probes of an open gate"),
-    ("when-open", "KIND", "What a caller does at an open gate: wait or fail"),
+    ("fall-back-on", LIST, "Fall back only after these kinds of failure, such as overloaded,timeout"),
+    ("failure-threshold", "N", "Failures in a row after which a target is treated as down"),
+    ("cooldown", "DURATION", "The time between test calls to a target that is down"),
+    ("when-open", "KIND", "What a call does while its target is down: wait or fail"),
     ("max-in-flight", "N", "The most attempts that run at once on one target"),
     ("max-rate", "X", "The most attempts started each second on one target"),
-    ("max-queue", "N", "The most callers that wait at one gate"),
+    ("max-queue", "N", "The most calls that may wait for one target"),
 ];
 
 const LIST: &str = "KIND,…";
@@ -57,7 +57,7 @@ impl clap::Args for PolicyArgs {
                 .long(flag)
                 .value_name(placeholder)
                 .help(help)
-                .help_heading("Policy (over the configuration file's)")
+                .help_heading("Policy (these override the configuration file)")
                 // Lets a negative value be told that it is negative, not that it is an unknown flag.
                 .allow_hyphen_values(true)
                 .value_parser(move |text: &str| {

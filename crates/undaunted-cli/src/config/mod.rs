@@ -15,6 +15,7 @@ mod route;
 mod secret;
 mod server;
 mod source;
+mod syntax;
 mod target;
 #[cfg(test)]
 mod tests;

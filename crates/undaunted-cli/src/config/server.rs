@@ -97,7 +97,7 @@ impl ServerTable {
             token: token.map_err(|cause| source.error("server.token_env", cause))?,
             allowed_hosts: self.allowed_hosts,
             workers: self.workers,
-            reports: self.reports.map(|reports| folder.unwrap_or("".as_ref()).join(reports)),
+            reports: self.reports.map(|reports| folder.unwrap_or("".as_ref()).join(crate::home::expanded(&reports))),
             keep_alive_after: or_usual(self.keep_alive_after, usual.keep_alive_after),
             keep_alive_every: or_usual(self.keep_alive_every, usual.keep_alive_every),
             drain: or_usual(self.drain, usual.drain),

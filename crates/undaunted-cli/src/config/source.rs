@@ -10,7 +10,11 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use undaunted::Policy;
+use undaunted::text::printable;
 
+use super::syntax;
+use crate::home;
 use crate::text::nearest;
 
 const DEFAULT_PATH: &str = "undaunted.toml";
@@ -37,11 +41,13 @@ pub(super) struct Source {
 struct Place {
     key: String,
     span: Range<usize>,
+    /// What is hidden in its value, if that is text.
+    hidden: Option<String>,
 }
 
 impl Source {
     pub(super) fn read(named: Option<&Path>) -> Result<Self, ConfigError> {
-        let path = named.unwrap_or(Path::new(DEFAULT_PATH));
+        let path = &home::expanded(named.unwrap_or(Path::new(DEFAULT_PATH)));
         match std::fs::read_to_string(path) {
             Ok(text) => Ok(Self { path: Some(path.to_owned()), text }),
             Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
@@ -53,10 +59,23 @@ impl Source {
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        let offset_of = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+        if let Err(error) = DeTable::parse(&self.text)
+            && let Some((offset, cause)) = syntax::explain(&self.text, offset_of(&error), error.message())
+        {
+            return Err(self.error_at(offset, None, cause));
+        }
+        let places = self.places();
+        // A label is the user's own text, and a phrase is matched whatever its spacing.
+        let mut exact = places.iter().filter(|it| !it.key.starts_with("mcp.labels.") && !it.key.ends_with(".phrase"));
+        if let Some((place, cause)) = exact.find_map(|place| Some((place, place.hidden.as_ref()?))) {
+            return Err(self.error_at(place.span.start, Some(&place.key), cause));
+        }
         toml::from_str(&self.text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let place = self.places().into_iter().rfind(|place| place.span.contains(&offset));
-            self.error_at(offset, place.as_ref().map(|place| &*place.key), reword(error.message()))
+            let offset = offset_of(&error);
+            let key = places.iter().rfind(|place| place.span.contains(&offset)).map(|place| &*place.key);
+            let cause = key.and_then(misplaced).unwrap_or_else(|| reword(error.message()));
+            self.error_at(offset, key, cause)
         })
     }
 
@@ -76,10 +95,8 @@ impl Source {
         }
         let path = self.path.as_deref().unwrap_or(Path::new(DEFAULT_PATH)).display();
         let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        ConfigError(match key {
-            Some(key) => format!("{path}, line {line}: {key}: {cause}"),
-            None => format!("{path}, line {line}: {cause}"),
-        })
+        let key = key.map(|key| format!("{key}: ")).unwrap_or_default();
+        ConfigError(printable(&format!("{path}, line {line}: {key}{cause}")).into_owned())
     }
 
     /// Every key, each before those inside it.
@@ -97,7 +114,8 @@ fn add_table(places: &mut Vec<Place>, prefix: &str, table: &DeTable<'_>) {
 }
 
 fn add_value(places: &mut Vec<Place>, key: String, start: usize, value: &Spanned<DeValue<'_>>) {
-    places.push(Place { key: key.clone(), span: start.min(value.span().start)..value.span().end });
+    let hidden = value.get_ref().as_str().and_then(syntax::hidden_in);
+    places.push(Place { key: key.clone(), span: start.min(value.span().start)..value.span().end, hidden });
     match value.get_ref() {
         DeValue::Table(table) => add_table(places, &format!("{key}."), table),
         DeValue::Array(items) => {
@@ -109,6 +127,12 @@ fn add_value(places: &mut Vec<Place>, key: String, start: usize, value: &Spanned
     }
 }
 
+/// Where a key belongs, if it is a setting of the policy that stands above every table.
+fn misplaced(key: &str) -> Option<String> {
+    let is_setting = key == "max_attempts" || serde_json::json!(Policy::model().effective()).get(key).is_some();
+    is_setting.then(|| "this is a policy setting, so put it below a line `[policy]`".to_owned())
+}
+
 /// Turns serde's words for programmers into words for whoever wrote the file.
 pub(super) fn reword(message: &str) -> String {
     if let Some((found, expected)) = message.rsplit_once(", expected ") {
@@ -117,6 +141,9 @@ pub(super) fn reword(message: &str) -> String {
         }
         if let Some(name) = found.strip_prefix("unknown variant ") {
             return format!("unknown value {name}; {}", suggest(name, expected));
+        }
+        if (found, expected) == ("invalid type: map", "a sequence") {
+            return "this is a list of tables, so put each one's heading in double brackets, [[ ]]".to_owned();
         }
         let expected = match expected {
             "i64" | "u16" | "u32" | "u64" | "usize" => "a whole number",

@@ -150,6 +150,53 @@ fn a_mistake_is_reported_with_its_line_key_and_cause() {
 }
 
 #[test]
+fn a_file_that_was_pasted_or_typed_by_habit_is_told_the_real_cause() {
+    for (text, expected) in [
+        ("[policy]\nmax_wait\u{a0}=\u{a0}\"2m\"", "2: column 9 has a non-breaking space (U+00A0), as pasted text"),
+        ("[policy]\n\u{a0}\u{a0}jitter = \"full\"", "replace it with an ordinary space (the file has 1 more)"),
+        ("\u{feff}[policy]\u{202f}\r\n", "1: column 9 has a non-breaking space (U+202F)"),
+        ("[policy]\nmax_retries = 3\u{a0}# three", "2: column 16 has a non-breaking space"),
+        ("[policy]\n\u{3000}\n", "2: column 1 has a special space (U+3000)"),
+        ("[policy]\nmax_\u{200b}wait = \"2m\"", "2: column 5 has an invisible character (U+200B)"),
+        ("[policy]\nmax_wait = “2m”", "2: column 12 has a curly quote (U+201C)"),
+        ("[policy]\nmax_wait = \"2m”", "2: column 15 has a curly quote (U+201D)"),
+        ("[routes.my–shop]", "1: column 11 has the character `–` (U+2013), which only looks like a hyphen"),
+        ("[policy]\nmax_wait ＝ \"2m\"", "2: column 10 has the character `＝` (U+FF1D), which TOML allows only inside"),
+        ("[policy]\njitter = \"full\u{a0}\"", "2: policy.jitter: the text in quotes holds a non-breaking space"),
+        (&with_target("url = \"http://b.test/\u{200b}v1\""), "4: routes.openai.targets[1].url: the text in quotes"),
+        ("[\0p\0o\0l\0i\0c\0y\0]\0", "1: the file seems to be UTF-16"),
+        ("```toml\n[policy]\n```", "1: this line is a Markdown fence"),
+        ("[policy]\rmax_retries = 3\r", "1: the file's lines end in CR alone"),
+        ("[policy]\nmax_wait: \"2m\"", "2: write `key = value`"),
+        ("// café\n[policy]", "1: a comment begins with #"),
+        ("[server]\nreports = \"C:\\Users\\me\"", "2: a backslash in double quotes begins an escape"),
+        ("[server]\nreports = \"C:\\logs\"", "2: a backslash in double quotes begins an escape"),
+        ("[policy]\nbackoff_factor = 1,5", "2: something follows the value"),
+        ("[policy]\n[policy]", "2: this key or table is given twice"),
+        ("max_wait = \"2m\"", "1: max_wait: this is a policy setting, so put it below a line `[policy]`"),
+        ("[rules]\nkind = \"auth\"", "1: rules: this is a list of tables"),
+    ] {
+        let error = load(text).unwrap_err();
+        assert!(error.starts_with("etc/my.toml, line ") && error.contains(expected), "{text}\n{error}");
+    }
+}
+
+#[test]
+fn such_characters_are_at_home_in_comments_phrases_labels_and_durations() {
+    let text = "# “Patient”\u{a0}agents\n[policy]\nmax_wait = \"2\u{a0}m\"\n[mcp.labels]\nteam = \"\u{200f}א\"\n\
+                [[rules]]\nkind = \"auth\"\nphrase = \"“no”\u{a0}\"";
+    assert_eq!(load(text).unwrap().routes[0].policy.max_wait(), Some(Duration::from_mins(2)));
+    let error = load(&format!("{text}\nstatus = 4 00")).unwrap_err();
+    assert!(error.contains("line 9") && !error.contains("U+"), "{error}");
+}
+
+#[test]
+fn a_reports_file_may_be_in_the_home_directory() {
+    let server = load("[server]\nreports = \"~/calls.jsonl\"").unwrap().server;
+    assert_eq!(server.reports, std::env::home_dir().map(|home| home.join("calls.jsonl")));
+}
+
+#[test]
 fn a_misplaced_key_is_never_repeated_in_the_error() {
     for text in [
         with_target("url = \"http://b.test\", api_key = \"sk-SECRET\""),

@@ -16,7 +16,7 @@ const MOST_TOKENS: u64 = 100_000_000;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct ScenarioArgs {
-    /// The scenarios to run [default: all; with a fault flag, outage, or the scenario that has that limit]
+    /// The scenarios to run [default: all, or with a fault flag the one that suits it]
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     scenario: Vec<Preset>,
     /// Healthy targets behind the primary [default: the scenario's or the route's, whichever are more]
@@ -29,9 +29,9 @@ pub(crate) struct ScenarioArgs {
 }
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Workload (over the scenario's)")]
+#[command(next_help_heading = "Workload (these override the scenario)")]
 struct WorkloadArgs {
-    /// How many runs [usually 200]
+    /// How many agent runs to simulate [usually 200]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
     agents: Option<u32>,
     /// Calls in each run [usually 20]
@@ -52,36 +52,36 @@ struct WorkloadArgs {
     /// How many times as long a slow call takes [usually 30]
     #[arg(long, value_name = "X", value_parser = number(1.0..=1000.0))]
     slow_factor: Option<f64>,
-    /// Stream each answer, from a quarter of its length on
+    /// Stream each answer, with its first content after a quarter of the call's length
     #[arg(long)]
     stream: bool,
-    /// The size of a request, such as 5000 or 1000..100000 [default with a token limit: 1000..100000]
+    /// The size of a request in tokens, such as 5000 or 1000..100000 [default with a token limit: 1000..100000]
     #[arg(long, value_name = "N[..N]", value_parser = sizes)]
     tokens: Option<Sizes>,
 }
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Fault (over the scenario's)")]
+#[command(next_help_heading = "Fault (these override the scenario)")]
 struct FaultArgs {
-    /// What a request gets when the fault strikes it
+    /// How a request fails
     #[arg(long, value_name = "ERROR")]
     fault: Option<Error>,
-    /// The share of requests struck at random, from 0 to 1
+    /// The share of requests that fail at random, from 0 to 1
     #[arg(long, value_name = "X", value_parser = number(0.0..=1.0))]
     share: Option<f64>,
-    /// Also strike requests past this many a second
+    /// Also fail requests beyond this many a second
     #[arg(long, value_name = "X", value_parser = number(1e-3..=1e9))]
     limit: Option<f64>,
     /// How many requests the limit lets through at once [usually 10]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     burst: Option<u32>,
-    /// Also strike requests past this many tokens a minute
+    /// Also fail requests beyond this many tokens a minute
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=1_000_000_000_000))]
     token_limit: Option<u64>,
     /// Start the limits afresh at this interval, instead of refilling them steadily
     #[arg(long, value_name = "DURATION", value_parser = at_least_a_millisecond)]
     window: Option<Duration>,
-    /// Also strike requests that find this many running
+    /// Also fail requests that arrive while this many are running
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     slots: Option<u32>,
     /// Slow calls down in proportion when more than this many are running

@@ -35,7 +35,7 @@ impl Roster {
         self.targets.iter().position(|target| target.route == route && target.name == name)
     }
 
-    /// The indexes of the targets that a gate serves: those that say most about it, and nothing against it.
+    /// The indexes of the targets that a gate serves: those whose origin, key and model match its name most closely.
     pub(super) fn owners(&self, gate: &str) -> impl Iterator<Item = usize> {
         let best = self.targets.iter().filter_map(|target| target.fit(gate)).max();
         (0..self.targets.len()).filter(move |index| best.is_some() && self.targets[*index].fit(gate) == best)

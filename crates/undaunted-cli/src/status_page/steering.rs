@@ -21,11 +21,13 @@ pub(crate) struct Steer {
 pub(crate) enum Refusal {
     #[error("there is no target or gate called `{0}`; the targets are {1}")]
     Unknown(String, String),
-    #[error("`{0}` has had no call yet, so its gates cannot be told from those of another target at its address")]
+    #[error(
+        "`{0}` has had no call yet, so it cannot be told from another target at its address; name it as 'ADDRESS MODEL'"
+    )]
     Indistinct(String),
     #[error("`{0}` is out of service, so put it back first")]
     OutOfService(String),
-    #[error("{0}. This proxy has obeyed, until Redis is back")]
+    #[error("{0}. Only this proxy has obeyed, and only until Redis is back, so give the order again then")]
     Unheard(#[from] Unheard),
 }
 

@@ -62,7 +62,7 @@ impl Timeline {
         }
     }
 
-    /// What calls have shown of a target whose gates have nothing against it.
+    /// The state that recent calls show, for a target whose gates are all closed and not paused.
     pub(super) fn state(&self, now: Duration) -> State {
         match (self.failures_in_a_row, self.last_failure) {
             (None, _) => State::Idle,

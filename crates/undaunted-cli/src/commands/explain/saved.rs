@@ -23,6 +23,9 @@ struct Line {
 impl Saved {
     /// Reads the last response. Those before it are `100 Continue`, redirects and a proxy's answer to `CONNECT`.
     pub(super) fn from_curl(text: &[u8]) -> Result<Self, String> {
+        if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
+            return Err("it is UTF-16, as PowerShell's `>` writes; save it with `curl -i -o FILE`".to_owned());
+        }
         let mut lines = without_bom(text).trim_ascii_start().split_inclusive(|&byte| byte == b'\n').peekable();
         if lines.peek().is_some_and(|line| line.trim_ascii_end().contains(&b'\r')) {
             return Err("its lines end in CR alone; save it with LF or CRLF".to_owned());
@@ -38,7 +41,7 @@ impl Saved {
             }
             head = Some((status, headers));
         }
-        let (status, headers) = head.ok_or(NO_STATUS_LINE)?;
+        let (status, headers) = head.ok_or(if text.contains(&ESCAPE) { COLOURED } else { NO_STATUS_LINE })?;
         Ok(Self { status, headers, body: lines.flatten().copied().collect() })
     }
 
@@ -48,7 +51,10 @@ impl Saved {
         if line.is_empty() {
             return Ok(None);
         }
-        let line: Line = serde_json::from_slice(line).map_err(|error| error.to_string().replace("line 1 ", ""))?;
+        let line: Line = serde_json::from_slice(line).map_err(|error| {
+            let cause = error.to_string().replace("line 1 ", "").replace("u16", "an HTTP status such as 429");
+            if error.is_data() { cause } else { format!("{cause}; each line must be one whole JSON object") }
+        })?;
         StatusCode::from_u16(line.status).map_err(|_| format!("{} is not an HTTP status", line.status))?;
         let mut headers = HeaderMap::new();
         for (name, value) in line.headers.unwrap_or_default() {
@@ -66,11 +72,13 @@ impl Saved {
 
 const NO_STATUS_LINE: &str =
     "it does not start with a status line such as `HTTP/1.1 429`; save it with `curl -i`, or pass --jsonl";
+const ESCAPE: u8 = 0x1b;
+const COLOURED: &str = "it holds a terminal's colour codes; save it with `curl -i -o FILE`";
 const NO_BLANK_LINE: &str = "a line among its headers is not `name: value`; a blank line must come before the body";
 
 fn status_of(line: &[u8]) -> Option<u16> {
-    let code = line.strip_prefix(b"HTTP/")?.split(u8::is_ascii_whitespace).nth(1)?;
-    Some(StatusCode::from_bytes(code).ok()?.as_u16())
+    let line = String::from_utf8_lossy(line.strip_prefix(b"HTTP/")?);
+    Some(line.split_whitespace().nth(1)?.parse::<StatusCode>().ok()?.as_u16())
 }
 
 fn append(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), String> {

@@ -56,7 +56,7 @@ fn checked(name: &str, cloud: Option<Cloud>, target: Target) -> Result<Target, S
             Some(keys) => Ok(Target { credential: Some(Credential::Resigned(keys)), ..target }),
             None if aws_region(&target.url).is_none() || is_on("AWS_BEARER_TOKEN_BEDROCK") => Ok(target),
             None => {
-                Err("they would have to be signed again, so export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into())
+                Err("the proxy must sign them for AWS, so export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".into())
             }
         },
         // Only with exactly this ending does the SDK keep a project from the environment.
