@@ -1,9 +1,11 @@
 """Listing, settling and reconciling the writes in doubt."""
 
+import asyncio
 import logging
 import os
 import subprocess
 import sys
+import time
 from decimal import Decimal
 
 import pytest
@@ -153,6 +155,47 @@ def test_reconcile_gives_no_verdict_from_an_argument_that_was_not_kept_exactly(a
         assert len(reconcile({"refund": check}).pending) == 1
     assert not any(b"hunter2" in file.read_bytes() for file in tmp_path.rglob("ledger.db*") if file.is_file())
     assert len(reconcile({"refund": lambda order, **_: False}).not_happened) == 1
+
+
+async def test_reconcile_keeps_a_write_pending_that_was_still_running_when_it_was_checked():
+    may_end = asyncio.Event()
+
+    @resilient(key="order", timeout=0.01)
+    async def refund(order):
+        await may_end.wait()
+        raise TimeoutError
+
+    with pytest.raises(OutcomeUnknown):
+        await refund(7)
+    assert [write.key for write in reconcile(lambda write: False).pending] == ["7"]
+
+    loop = asyncio.get_running_loop()
+
+    def look_just_before_it_happens(write):
+        loop.call_soon_threadsafe(may_end.set)
+        while pending()[0].still_running:
+            time.sleep(0.01)
+        return False
+
+    done = await asyncio.to_thread(reconcile, look_just_before_it_happens)
+    assert (done.not_happened, len(done.pending)) == ([], 1)
+
+
+async def test_reconcile_says_that_it_cannot_await_a_check_inside_an_event_loop():
+    lose(refunder(TimeoutError())[0], 7, 500)
+
+    async def check(write):
+        return True
+
+    with pytest.raises(RuntimeError, match="to_thread"):
+        reconcile(check)
+    assert len((await asyncio.to_thread(reconcile, check)).happened) == 1
+
+
+def test_a_write_whose_coroutine_never_ran_is_not_recorded_as_done():
+    with pytest.raises(TypeError, match="returned a coroutine"):
+        resilient(lambda order: asyncio.sleep(0), name="refund", key="order")(7)
+    assert [write.key for write in pending()] == ["7"]
 
 
 def test_a_write_inside_a_write_is_one_pending_entry(caller):

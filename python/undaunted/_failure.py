@@ -37,6 +37,7 @@ Circumstance: TypeAlias = Literal[
     "not_applied",
     "in_doubt",
     "local",
+    "passed_over",
 ]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from types import CoroutineType
+from typing import Any, NoReturn, TypeAlias
 
 from undaunted._driver import Attempt, Call, Hooks, Plan, Write
 from undaunted._driver.write import Happened, running_write, write_key
@@ -80,7 +81,7 @@ class Operation:
         if self.writing is None:
             return Call(self.plan, hooks), send
         call = Call(self.plan, hooks, self._write(self.writing, args, kwargs))
-        return call, partial(_async_with_key if self.is_async else _with_key, send)
+        return call, partial(_async_with_key, send) if self.is_async else partial(_with_key, self.plan.name, send)
 
     def _write(self, writing: Writing, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Write:
         arguments = _by_name(self.signature.bind(*args, **kwargs))
@@ -102,10 +103,17 @@ def _verify(verify: Callable[[], Any]) -> Any:
     return then(verify(), lambda found: Happened() if found is True else found)
 
 
-def _with_key(send: Callable[[Attempt], Any], attempt: Attempt) -> Any:
+def refuse_coroutine(name: str, coroutine: Coroutine[Any, Any, Any]) -> NoReturn:
+    coroutine.close()
+    raise TypeError(f"`{name}` returned a coroutine, which would run unprotected: define it with `async def`")
+
+
+def _with_key(name: str, send: Callable[[Attempt], Any], attempt: Attempt) -> Any:
     key, write = write_key.set(attempt.key), running_write.set(attempt)
     try:
-        return send(attempt)
+        # Refused inside the attempt, or the ledger would record a write that never ran as done.
+        value = send(attempt)
+        return refuse_coroutine(name, value) if type(value) is CoroutineType else value
     finally:
         write_key.reset(key)
         running_write.reset(write)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,13 +47,15 @@ def reconcile(
     if not (callable(verify) or (isinstance(verify, Mapping) and all(map(callable, verify.values())))):
         raise TypeError(f"`verify` must be a function, or map a write's name to one, not {verify!r}")
     latest = time.time() - seconds("older_than", older_than)
-    done = Reconciliation()
+    done, has_verdicts = Reconciliation(), False
     with closing(asyncio.new_event_loop()) as loop:
         for write in pending(store=store):
             for part in (write, *write.includes):
                 is_due = not older_than or part.started_at.timestamp() <= latest
                 verdict = _ask(verify, part, loop) if is_due else None
-                if verdict is not None:
+                # A write that was still running during the check may have taken effect since.
+                if verdict is not None and (verdict or not write.still_running):
+                    has_verdicts = True
                     # A person may have got there first, or it may still be running.
                     with suppress(CannotSettle):
                         result = verdict.result if isinstance(verdict, Happened) else None
@@ -62,7 +64,7 @@ def reconcile(
                     break
             else:
                 done.pending.append(write)
-    if done.happened or done.not_happened:
+    if has_verdicts:
         done.pending[:] = pending(store=store)
     return done
 
@@ -77,15 +79,35 @@ def _ask(verify: Mapping[str, Verify] | Verify, write: PendingWrite, loop: async
         else:
             return None
         if inspect.isawaitable(verdict):
-            verdict = loop.run_until_complete(verdict)
+            verdict = _awaited(verdict, loop)
         if not isinstance(verdict, Happened | bool | None):
             raise TypeError(f"`verify` must return Happened(result), True, False or None, not {type(verdict).__name__}")
+    except _InsideEventLoop:
+        raise
     except Exception:
         logger.warning("%s: `verify` raised, so write %s stays in doubt", write.operation, write.id, exc_info=True)
         return None
     finally:
         write_key.reset(token)
     return verdict
+
+
+class _InsideEventLoop(RuntimeError):
+    """Every async check would fail in the same way, so this is raised and not just logged."""
+
+
+def _awaited(verdict: Awaitable[Any], loop: asyncio.AbstractEventLoop) -> Any:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        if inspect.iscoroutine(verdict):
+            verdict.close()
+        raise _InsideEventLoop(
+            "`reconcile` cannot run an async `verify` inside an event loop: use `await asyncio.to_thread(reconcile, …)`"
+        )
+    return loop.run_until_complete(verdict)
 
 
 class _Withheld(Exception):

@@ -88,5 +88,5 @@ class ArgumentFunction:
     def _missing(self, name: str, arguments: Mapping[str, Any], schema: Schema) -> Any:
         if name not in schema():
             raise NotAnArgument(f"`{self._option}` needs `{name}`, which is not among the tool's arguments")
-        # The dict decides what an argument that was left out means.
+        # The caller's dict supplies a value for an argument that was left out, or raises.
         return arguments[name]

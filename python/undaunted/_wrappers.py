@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import AsyncGenerator, Coroutine, Generator
+from collections.abc import AsyncGenerator, Generator
 from contextlib import aclosing, nullcontext
 from functools import wraps
 from types import CoroutineType
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from undaunted._driver import Attempt
 from undaunted._driver.alarm import COUNTS_CANCELS, Alarm
 from undaunted._driver.tracing import is_tracing
 from undaunted._native import Machine
-from undaunted._operation import Function, Operation, latest_call
+from undaunted._operation import Function, Operation, latest_call, refuse_coroutine
 
 
 class Form(NamedTuple):
@@ -77,13 +77,13 @@ def _function(operation: Operation) -> Function:
             else:
                 machine.succeed(1)
                 latest_call.set(machine)
-                return _refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
+                return refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
         call, send = operation.start(args, kwargs, machine)
         try:
             value = call.resume(send, order, raised)
         finally:
             latest_call.set(call)
-        return _refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
+        return refuse_coroutine(plan.name, value) if type(value) is CoroutineType else value
 
     return function
 
@@ -113,11 +113,6 @@ def _coroutine(operation: Operation) -> Function:
             latest_call.set(call)
 
     return coroutine
-
-
-def _refuse_coroutine(name: str, coroutine: Coroutine[Any, Any, Any]) -> NoReturn:
-    coroutine.close()
-    raise TypeError(f"`{name}` returned a coroutine, which would run unprotected: define it with `async def`")
 
 
 def _generator(operation: Operation) -> Function:

@@ -65,7 +65,7 @@ def _stated(error: BaseException) -> Failure | None:
         failure = classify(cause) if cause else Failure("server_error", reason="the write was not applied")
         return replace(failure, delivery="not_sent", circumstance="not_applied")
     if isinstance(error, WriteRefused):
-        # Its cause may be transient, but an outer call must not take that as leave to try again.
+        # Its cause may be transient, but an outer call must not take that as a reason to try again.
         return Failure("other", reason="the ledger refused a write")
     if isinstance(error, Unavailable):
         return Failure("overloaded", delivery="not_sent", reason="a gate held the call back")

@@ -107,7 +107,7 @@ def _signs(error: BaseException) -> set[Sign]:
             break
         if sign:
             signs.add(sign)
-        # Nothing behind these may turn a request that was sent into one that was not.
+        # These show that the request was sent, so causes that say otherwise are not read.
         if sign in (Sign.NO_ANSWER, Sign.BROKEN):
             break
         # The context may be an earlier request's error, so it is read only once delivery is settled.

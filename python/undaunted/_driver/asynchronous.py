@@ -21,15 +21,15 @@ from undaunted._driver.threads import start_thread
 _tasks: set[asyncio.Task[None]] = set()
 
 
-class _Bell:
+class _Wakeup:
     """Gets the caller's attention, whether it is asleep or inside an attempt."""
 
     def __init__(self) -> None:
-        self.rung = asyncio.Event()
+        self.woken = asyncio.Event()
         self.alarm: Alarm | None = None
 
-    def ring(self) -> None:
-        self.rung.set()
+    def wake(self) -> None:
+        self.woken.set()
         if self.alarm:
             self.alarm.check()
 
@@ -41,8 +41,8 @@ class AsyncRunner(Runner):
 
     def __init__(self, call: CallState, exchange: Callable[[Attempt], Exchange]) -> None:
         self._loop = asyncio.get_running_loop()
-        self._bell = _Bell()
-        super().__init__(call, exchange, partial(self._loop.call_soon_threadsafe, self._bell.ring))
+        self._wakeup = _Wakeup()
+        super().__init__(call, exchange, partial(self._loop.call_soon_threadsafe, self._wakeup.wake))
         # A hedge is started by a timer, whose context may be another call's.
         self._context = copy_context()
         self._inline: Exchange | None = None
@@ -115,14 +115,14 @@ class AsyncRunner(Runner):
             self._cancelled.append(task)
 
     async def _work_inline(self, exchange: Exchange, seconds: float) -> None:
-        self._bell.alarm = Alarm(exchange.attempt, seconds, self._attend) if self._call.plan.has_timers else None
+        self._wakeup.alarm = Alarm(exchange.attempt, seconds, self._attend) if self._call.plan.has_timers else None
         value, raised = None, None
         try:
-            with self._bell.alarm or nullcontext():
+            with self._wakeup.alarm or nullcontext():
                 value = await exchange.work()
         except BaseException as error:
             raised = error
-        self._bell.alarm = None
+        self._wakeup.alarm = None
         self._take(exchange, value, raised)
 
     async def _work_apart(self, exchange: Exchange) -> None:
@@ -151,18 +151,18 @@ class AsyncRunner(Runner):
                 self.leave()
         with suppress(RuntimeError):
             # It is raised if the loop has closed, and the task is being collected.
-            self._loop.call_soon(self._bell.ring)
+            self._loop.call_soon(self._wakeup.wake)
         return exchange.attempt.number in self._running
 
     async def _sleep(self, seconds: float) -> None:
         if (plain := self._plain_sleep(seconds)) is not None:
             await asyncio.sleep(plain)
             return self._slept(plain)
-        timer = self._loop.call_later(seconds, self._bell.ring)
+        timer = self._loop.call_later(seconds, self._wakeup.wake)
         try:
-            await self._bell.rung.wait()
+            await self._wakeup.woken.wait()
         finally:
-            self._bell.rung.clear()
+            self._wakeup.woken.clear()
             timer.cancel()
 
     async def _answer(self, step: str, details: Any) -> End | None:

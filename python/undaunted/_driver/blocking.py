@@ -16,8 +16,6 @@ from undaunted._driver.runner import Exchange, Item, Runner
 from undaunted._driver.state import CallState, End, Limited
 from undaunted._driver.threads import Worker, fulfil, outcome, start_thread
 
-__all__ = ["BlockingRunner", "fulfil"]
-
 _LONGEST_SLEEP = 86400.0
 
 
@@ -27,9 +25,9 @@ class BlockingRunner(Runner):
     def __init__(self, call: CallState, exchange: Callable[[Attempt], Exchange]) -> None:
         # Not an `Event`, whose Python code could lose a Ctrl-C inside a waker, nor a `SimpleQueue`, whose `get`
         # blocks for ever in some Pythons if a short timeout passes at the wrong moment.
-        self._bell = threading.Lock()
-        self._bell.acquire()
-        super().__init__(call, exchange, self._bell.release)
+        self._wakeup = threading.Lock()
+        self._wakeup.acquire()
+        super().__init__(call, exchange, self._wakeup.release)
         self._workers: dict[Exchange, Worker] = {}
         self._pieces: dict[Exchange, Future[Any]] = {}
 
@@ -65,7 +63,7 @@ class BlockingRunner(Runner):
     def _work(self, exchange: Exchange) -> None:
         if worker := self._workers.get(exchange):
             self._pieces[exchange] = piece = worker.submit(exchange.work)
-            piece.add_done_callback(partial(_ring, self._bell))
+            piece.add_done_callback(partial(_release, self._wakeup))
         else:
             piece = Future()
             fulfil(piece, exchange.work)
@@ -99,7 +97,7 @@ class BlockingRunner(Runner):
 
     def _sleep(self, seconds: float) -> None:
         if (plain := self._plain_sleep(seconds)) is None:
-            self._bell.acquire(timeout=min(seconds, _LONGEST_SLEEP))
+            self._wakeup.acquire(timeout=min(seconds, _LONGEST_SLEEP))
         else:
             time.sleep(plain)
             self._slept(plain)
@@ -129,6 +127,6 @@ def _within_limit(hook: Limited) -> Any:
     return start_thread(hook.function).result(hook.seconds) if hook.may_change_thread else hook.function()
 
 
-def _ring(bell: threading.Lock, _: object) -> None:
+def _release(wakeup: threading.Lock, _: object) -> None:
     with suppress(RuntimeError):
-        bell.release()
+        wakeup.release()

@@ -96,7 +96,7 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
 
     is_unknown = report.outcome == "unknown"
     if not machine.refusal() and (inner := _doubt(error)):
-        # What a write inside this call says is what the reader must act on.
+        # A write inside this call is in doubt, and that is what the reader must act on.
         _attach(error, replace(inner, report=report))
     else:
         is_news = report.attempt_count > 1 or is_unknown or _has_advice(report)

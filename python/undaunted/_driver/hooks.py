@@ -19,7 +19,7 @@ class Decision(Enum):
 
 
 RETRY: Final = Decision.RETRY
-"""Start again, with every limit renewed. For a write in doubt, this is your word that it did not happen."""
+"""Start again, with every limit renewed. For a write in doubt, you thereby state that it did not happen."""
 
 GIVE_UP: Final = Decision.GIVE_UP
 """Raise the error."""

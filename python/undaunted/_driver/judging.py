@@ -46,6 +46,6 @@ def _checked(failure: Failure, error: Exception, plan: Plan) -> Failure:
         return replace(failure, circumstance="bad_sample" if failure.circumstance == "suspect" else None)
     inner = report_of(error)
     if failure.circumstance == "not_applied" and inner and inner.operation != plan.name:
-        # A write inside this one vouches only for itself.
+        # That a write inside this one was not applied says nothing of the rest of this one.
         return replace(failure, delivery="unknown", circumstance=None)
     return failure

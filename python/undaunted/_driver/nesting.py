@@ -26,7 +26,7 @@ def leave(entry: Entry) -> None:
 
 
 def begin_write() -> tuple[Attempt, ...]:
-    """The attempts around a write that is about to start. It may not inside one that timed out, or lost a race."""
+    """The attempts around a write that is about to start. Raises `Abandoned` if one of them is over."""
     around = _around.get()
     for depth, attempt in enumerate(around):
         if not attempt.signal("write_began"):

@@ -171,7 +171,7 @@ class CallState:
 
     def _raised(self, attempt: Attempt, error: BaseException) -> None:
         if isinstance(error, Abandoned) and not attempt.signal("bytes"):
-            # It learnt of its fate before we did.
+            # The machine has already abandoned the attempt, and the runner will hear of that at its next poll.
             return
         if not isinstance(error, Exception) or (passes_through(error) and self.write is None):
             raise error
