@@ -19,7 +19,7 @@ impl Backoff {
         retry.map_or(Duration::ZERO, |retry| policy.expect("the delay is valid").delay(retry))
     }
 
-    /// As [`next`](Self::next), for something that has ended after `lasting`. A long life starts the count afresh.
+    /// As [`next`](Self::next), for something that has ended after `lasting`. A long run starts the count afresh.
     pub(super) fn after(&mut self, lasting: Duration) -> Duration {
         if lasting >= Duration::from_secs(10) {
             self.reset();

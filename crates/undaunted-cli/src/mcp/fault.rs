@@ -50,7 +50,7 @@ impl Fault {
 
     /// Says that trying again would not help.
     #[must_use]
-    pub(super) fn for_good(self) -> Self {
+    pub(super) fn permanent(self) -> Self {
         Self { failure: self.failure.with_action(Action::Stop), ..self }
     }
 }

@@ -1,7 +1,8 @@
 //! The MCP wrapper: stands between one client and one server, and outlives the server's failures.
 //!
 //! ```text
-//! serve → dispatch → call (a task for each request) → server (supervises) → child or http → link (one life) → client
+//! serve → dispatch → call (a task for each request) → server (supervises) → child or http → link (one instance) →
+//! client
 //! ```
 //!
 //! Each part knows only those to its right.

@@ -30,7 +30,7 @@ const CREDENTIALS: &[&str] = &[
 ];
 
 /// These change from one launch to the next, and a scope that changes forgets its unknown writes.
-const FLEETING: &[&str] = &["SESSION", "SSH_", "XDG_", "VSCODE_", "CLAUDE_CODE_", "CURSOR_", "ITERM_", "KITTY_"];
+const TEMPORARY: &[&str] = &["SESSION", "SSH_", "XDG_", "VSCODE_", "CLAUDE_CODE_", "CURSOR_", "ITERM_", "KITTY_"];
 
 pub(crate) fn scope(
     upstream: &Upstream,
@@ -64,7 +64,7 @@ pub(crate) fn scope(
 fn is_credential(name: &str) -> bool {
     let words = format!("{name}_");
     CREDENTIALS.iter().any(|word| words.contains(&format!("{word}_")))
-        && !FLEETING.iter().any(|part| name.contains(part))
+        && !TEMPORARY.iter().any(|part| name.contains(part))
 }
 
 #[cfg(test)]

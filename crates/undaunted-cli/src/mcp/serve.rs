@@ -18,7 +18,7 @@ use crate::reports::ReportFile;
 const DRAIN: Duration = Duration::from_secs(3);
 const WRITE_DRAIN: Duration = Duration::from_secs(7);
 /// How long the last answers may take to be recorded and written.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const FINAL_FLUSH: Duration = Duration::from_millis(500);
 
 /// What a wrapper is made from.
 pub(crate) struct Options {
@@ -56,8 +56,8 @@ pub(crate) async fn serve(options: Options, signal: impl Future) -> miette::Resu
         () = winding_down => unreachable!("it never ends"),
     };
     wrapper.tasks.close();
-    let _ = timeout(LAST_WORDS, wrapper.tasks.wait()).await;
-    let _ = timeout(LAST_WORDS, wrapper.client.flush()).await;
+    let _ = timeout(FINAL_FLUSH, wrapper.tasks.wait()).await;
+    let _ = timeout(FINAL_FLUSH, wrapper.client.flush()).await;
     outcome.map_err(|fault| miette::miette!("{}", fault.describe()))
 }
 

@@ -44,8 +44,8 @@ impl Tools {
         self.settings.tools.get(name).map_or(&self.settings.policy, |tool| &tool.policy)
     }
 
-    /// How long a call may go without a sign of life. Whoever sets a timeout past that of the usual clients has a
-    /// more patient one.
+    /// How long a call may go without a sign of life. A user who sets a timeout longer than the usual clients' is taken
+    /// to have a client that waits that long.
     pub(super) fn budget(&self, policy: &Policy) -> Option<Duration> {
         match (self.settings.answer_within, policy.timeout()) {
             (Some(limit), _) => limit.0,
@@ -119,7 +119,7 @@ impl Tools {
         }
     }
 
-    /// Says, once, what it has cost that a tool counts as a write, unless the user has said that it is one.
+    /// Warns once of what a tool has lost by counting as a write, unless the user has declared it one.
     pub(super) fn warn_of_write(&self, name: &str, cost: &str) {
         let mut warned_of = lock(&self.warned_of);
         let chosen = self.settings.tools.get(name).is_some_and(|tool| tool.safe.is_some());

@@ -28,7 +28,8 @@ pub(crate) trait Clock {
                     Step::Wait { until } => until,
                     step => return Poll::Ready(step),
                 };
-                // Each piece of a stream puts its timer off. To wake early costs less than to set it each time.
+                // Each piece of a stream moves its timeout later. Waking too early costs less than resetting the timer
+                // each time.
                 if earlier(until, set_for) != set_for {
                     set_for = until;
                     sleep.set(until.map(|until| self.sleep_until(until)));
@@ -46,8 +47,8 @@ pub(crate) trait Clock {
         step
     }
 
-    /// `None` if `future` is still pending when it `expires`. One that is ready at once needs no timer, nor even
-    /// the time of one.
+    /// `None` if `future` is still pending when it `expires`. If it is ready at once, no timer is set and `expires` is
+    /// not called.
     #[inline]
     async fn within<F: Future>(
         &self,

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::gate::Occupancy;
 use crate::ledger::{Ending, Receipt};
 use crate::recovery::Signal;
-use crate::recovery::write::Hindsight;
+use crate::recovery::write::LateEndReader;
 use crate::store::handle::Lease;
 use crate::time::after;
 
@@ -18,7 +18,7 @@ use crate::time::after;
 /// outcome unknown. Its methods never block.
 pub struct Late {
     pub(super) lease: Arc<Lease>,
-    pub(super) hindsight: Hindsight,
+    pub(super) late_end_reader: LateEndReader,
     pub(super) grace: Duration,
     /// Filled when the call stops waiting for the attempt.
     pub(super) _place: Arc<OnceLock<Occupancy>>,
@@ -41,7 +41,7 @@ impl Late {
 
     /// The attempt failed, as for [`WriteRecovery::handle_failure`](super::WriteRecovery::handle_failure).
     pub fn handle_failure(self, failure: &Failure, error: impl Into<String>) {
-        if let Some(ending) = self.hindsight.ending(failure, error.into()) {
+        if let Some(ending) = self.late_end_reader.ending(failure, error.into()) {
             self.lease.finish_later(ending);
         }
     }

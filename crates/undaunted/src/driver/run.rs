@@ -104,7 +104,8 @@ impl<T: Transport<Exchange = F, Output = O>, F, O> Driver<T, F, O> {
 impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, O> {
     /// Runs the call to its end. It needs a Tokio runtime with timers.
     ///
-    /// The future may be dropped and this called again, as in a `select!` loop, unless a repair or a check is under way.
+    /// The future may be dropped and this called again, as in a `select!` loop, unless a repair or a check is under
+    /// way.
     pub async fn run(&mut self) -> Outcome {
         self.run_on(&Tokio).await
     }
@@ -130,7 +131,7 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
 
     /// Lets each attempt run as far as it can, and then asks the machine. So an answer beats a timer that is due.
     fn poll(&mut self, clock: &impl Clock, context: &mut Context<'_>) -> Step {
-        let mut index = 0;
+        let (mut index, mut latest) = (0, None);
         while let Some(exchange) = self.running.get_mut(index) {
             let (number, target) = (exchange.number, exchange.target);
             index += 1;
@@ -142,7 +143,7 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
             let mut future = std::pin::Pin::new(&mut exchange.future);
             let polled = exchange.signals.around(|| future.as_mut().poll(context));
             signals.append(&mut exchange.signals.take(polled.is_pending().then_some(context.waker())));
-            let now = clock.now();
+            let now = *latest.insert(clock.now());
             signals.into_iter().for_each(|signal| self.call.handle_signal(now, number, signal));
             if let Poll::Ready(ended) = polled {
                 index -= 1;
@@ -151,7 +152,7 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
                 self.outputs.keep(self.call.recovery(), number, target, output);
             }
         }
-        self.now = clock.now();
+        self.now = latest.unwrap_or_else(|| clock.now());
         let step = self.call.poll(self.now, context.waker());
         if matches!(step, Step::Wait { .. }) && self.call.recovery().waits_for().is_some() {
             self.transport.on_wait(self.call.recovery());

@@ -12,7 +12,7 @@ thread_local! {
     static POLLING: RefCell<Vec<Signals>> = const { RefCell::new(Vec::new()) };
 }
 
-/// One attempt's line to the state machine. A clone is the same line, and may be used from any task.
+/// One attempt's channel to the state machine. A clone is the same channel, and may be used from any task.
 #[derive(Debug, Clone, Default)]
 pub struct Signals(Arc<Mutex<Unread>>);
 
@@ -71,8 +71,8 @@ impl Signals {
         });
     }
 
-    /// Runs `drop_attempt`, and says whether that left a write running. An attempt that has no line can so find
-    /// out at no cost to those that end in time.
+    /// Runs `drop_attempt`, and says whether that left a write running. The fast path has no `Signals`, and
+    /// this lets it find out only when an attempt times out.
     pub(crate) fn leaves_a_write(drop_attempt: impl FnOnce()) -> bool {
         let line = Self::default();
         line.around(drop_attempt);

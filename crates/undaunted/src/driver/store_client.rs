@@ -137,7 +137,7 @@ impl StoreClient {
         let client = Arc::clone(self);
         self.handle.spawn(move || {
             if let Some((lease, ending)) = client.take_lease().zip(ending) {
-                // That this run sent nothing does not clear the one that it took over from.
+                // This run sent nothing, but the earlier run that it took over from is still in doubt.
                 lease.finish(if lease.in_doubt && ending == Ending::Failed { &Ending::Unknown } else { &ending });
             }
             if let Err(error) = client.handle.undeliver() {

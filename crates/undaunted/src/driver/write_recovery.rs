@@ -157,7 +157,7 @@ impl WriteRecovery {
     pub fn late(&self) -> Option<Late> {
         Some(Late {
             lease: self.client.lease()?,
-            hindsight: self.machine.hindsight(),
+            late_end_reader: self.machine.late_end_reader(),
             grace: self.grace,
             _place: self.place.clone(),
             deadline: self.recovery().deadline(),
@@ -247,8 +247,8 @@ impl WriteRecovery {
         self.client.abandon(None);
     }
 
-    /// Starts a failed call afresh, and returns whether it could. For an unknown write, that is
-    /// somebody's word that it did not happen; if it is still running, the call joins it.
+    /// Starts a failed call afresh, and returns whether it could. An unknown write is thereby
+    /// settled as not having happened; if it is still running, the call joins it.
     pub fn try_again(&mut self, now: Instant) -> bool {
         self.resume(now, None)
     }

@@ -12,7 +12,7 @@ use super::hooks::{Decision, Hooks};
 use super::operation::Executor;
 use crate::dialect::Rules;
 use crate::driver::Ended;
-use crate::failure::{Circumstance, Failure, causes};
+use crate::failure::{Failure, causes};
 use crate::recovery::{Recovery, Report, Retry};
 use crate::usage::Usage;
 
@@ -123,7 +123,9 @@ impl<'a, T, E, R> Call<'a, T, E, R> {
             failure = hooks.overrule(failure, cause);
         }
         // The operation returned an error, so there is no answer to hand over, whatever it says.
-        failure.circumstance.take_if(|it| matches!(it, Circumstance::Answered | Circumstance::Suspect));
+        if failure.is_remark() {
+            failure.circumstance = None;
+        }
         failure
     }
 

@@ -153,6 +153,11 @@ impl Failure {
         self.circumstance == Some(circumstance)
     }
 
+    /// Whether it only describes an answer, which the caller may be given all the same.
+    pub(crate) fn is_remark(&self) -> bool {
+        matches!(self.circumstance, Some(Circumstance::Answered | Circumstance::Suspect))
+    }
+
     /// Whether it says that the target cannot serve anyone just now, so that the request itself is not at fault.
     pub(crate) fn means_unavailable(&self) -> bool {
         // A gateway answers 502 when its own connection was refused or broke.
@@ -167,9 +172,10 @@ impl Failure {
 
     /// Whether it is a sign that the target is down.
     pub(crate) fn counts_against_target(&self) -> bool {
-        use Circumstance::{Answered, BadSample, Deadline, Local, SessionExpired, Suspect};
+        use Circumstance::{BadSample, Deadline, Local, SessionExpired};
         self.kind.is_outage()
-            && !matches!(self.circumstance, Some(Answered | BadSample | Deadline | Local | SessionExpired | Suspect))
+            && !self.is_remark()
+            && !matches!(self.circumstance, Some(BadSample | Deadline | Local | SessionExpired))
     }
 }
 

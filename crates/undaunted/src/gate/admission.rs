@@ -9,7 +9,7 @@ use super::silence::Watch;
 use crate::policy::Values;
 use crate::usage::Usage;
 
-/// One call's business at one gate.
+/// One call's state at one gate.
 #[derive(Debug, Default)]
 pub(crate) struct Waiter {
     pub(super) position: QueuePosition,
@@ -90,7 +90,7 @@ pub(crate) enum Health {
     Hopeless,
 }
 
-/// Leave to make one attempt. It goes back to the gate when the attempt ends.
+/// Permission to make one attempt. It goes back to the gate when the attempt ends.
 #[derive(Debug, Default)]
 pub(crate) struct Permit {
     /// Taken once the breaker has had a verdict.

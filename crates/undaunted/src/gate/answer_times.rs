@@ -4,7 +4,7 @@ use std::time::Duration;
 
 const REMEMBERED: usize = 256;
 /// Between this many answers and the next, only a new slowest changes the estimate.
-const RECKON_EVERY: usize = 16;
+const RECOMPUTE_EVERY: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct AnswerTimes {
@@ -22,7 +22,7 @@ impl AnswerTimes {
             None => self.latest.push(millis),
         }
         self.seen += 1;
-        if millis > self.slow || self.seen.is_multiple_of(RECKON_EVERY) {
+        if millis > self.slow || self.seen.is_multiple_of(RECOMPUTE_EVERY) {
             let mut times = self.latest.clone();
             self.slow = *times.select_nth_unstable_by(self.latest.len() / 100, |a, b| b.cmp(a)).1;
         }

@@ -10,7 +10,7 @@ use crate::time::after;
 const OUTLIVES_FAILURES: u32 = 4;
 /// It takes this many such probes in a row to close the gate without an answer.
 const QUIET_PROBES: u32 = 2;
-/// Probes thin out in a long outage, so as to lengthen it by one part in this many, and by no more than this.
+/// In a long outage, the time between probes grows to the outage's length divided by this, up to `LONGEST_COOLDOWN`.
 const PART_OF_OUTAGE: u32 = 30;
 const LONGEST_COOLDOWN: Duration = Duration::from_secs(15);
 
@@ -157,11 +157,11 @@ impl Breaker {
         Finding::Down
     }
 
-    /// Opens the gate, if it is not open, on somebody else's word.
+    /// Opens the gate for a reason other than a run of failures, or moves its next probe if it is open.
     pub(super) fn hold_open(&mut self, now: Instant, next_probe: Instant) {
         match &mut self.open {
             Some(open) => open.next_probe = next_probe,
-            // How long a failure takes is not known here, so no silence will pass for acceptance.
+            // How long a failure takes is not known here, so a silent probe must not be taken as accepted.
             None => self.begin_era(Some(Open::new(now, next_probe, Duration::MAX))),
         }
     }

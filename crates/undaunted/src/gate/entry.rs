@@ -11,9 +11,10 @@ use crate::time::after;
 
 /// How far sends at a fixed rate may bunch, which makes up for timers that fire late.
 const SLACK: Duration = Duration::from_millis(20);
-/// The least time for which a target that is out of service is said to be.
+/// A caller that waits for a target that is out of service is told to expect a wait of at least this.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
-/// Callers whose `switch_after` is no longer than this do not line up behind so many for a limited target.
+/// A caller whose `switch_after` is at most `BRIEF` takes its fallback if `SHORT_LINE` callers already wait for a
+/// limited target.
 const BRIEF: Duration = Duration::from_secs(2);
 const SHORT_LINE: u32 = 1;
 
@@ -111,7 +112,7 @@ impl State {
         })
     }
 
-    /// A short line keeps a limited target busy, so more callers in it would only wait, and get it to serve no more.
+    /// Whether a newcomer should prefer its fallback. A short line already keeps a limited target fully used.
     fn is_saturated(&self, now: Instant, ahead: u32, limits: &Values) -> bool {
         let Some(patience) = limits.switch_after.filter(|patience| *patience <= BRIEF) else { return false };
         let is_paused = self.limiter.paused_until(now).is_some();

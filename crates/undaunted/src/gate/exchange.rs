@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::event::GateEvent;
-use super::fleet::Untold;
+use super::fleet::UnsentNews;
 use super::handle::Gate;
 use super::state::{Contact, State};
 use crate::time::after;
@@ -16,10 +16,10 @@ use crate::time::after;
 /// A probe that is due goes to a process with callers waiting. Failing that, any process takes it
 /// unasked, this many milliseconds later, at random so that the first is heard of before the second.
 const UNASKED_PROBE_AFTER: std::ops::Range<u64> = 250..1000;
-/// How long the fleet's leave to probe is kept for a waiter to use.
+/// How long the fleet's permission to probe is kept for a waiter to use.
 const GRANT_LASTS: Duration = Duration::from_millis(250);
-/// How long word that other processes are being refused is believed.
-const WORD_LASTS: Duration = Duration::from_secs(30);
+/// How long a report that other processes are being refused is believed.
+const REFUSALS_BELIEVED_FOR: Duration = Duration::from_secs(30);
 
 /// A gate's news. Durations are milliseconds from now.
 #[derive(Debug, Serialize)]
@@ -73,7 +73,7 @@ impl Gate {
     /// Whether it knows anything that a fleet should.
     pub(crate) fn is_troubled(&self) -> bool {
         self.change(|state| {
-            let Untold { run, paused, skipped, .. } = state.fleet.untold;
+            let UnsentNews { run, paused, skipped, .. } = state.fleet.unsent;
             state.breaker.next_probe().is_some() || run.is_some() || paused || skipped
         })
     }
@@ -85,21 +85,21 @@ impl Gate {
         let left =
             |until: Option<Instant>| millis(until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now)));
         self.change(|state| {
-            let untold = std::mem::take(&mut state.fleet.untold);
+            let unsent = std::mem::take(&mut state.fleet.unsent);
             Update {
                 era: state.fleet.era,
                 open: state.breaker.next_probe().is_some(),
-                run: untold.run,
+                run: unsent.run,
                 threshold: state.fleet.threshold,
                 cooldown: millis(state.fleet.cooldown),
-                probed: untold.probed,
+                probed: unsent.probed,
                 wants_probe: state.queue.line_len() > 0,
-                surprise: untold.refusals.map(|(surprise, _)| surprise),
-                hint: untold.refusals.map_or(0, |(_, hint)| millis(hint)),
-                trial: untold.trial,
-                waits_ended: untold.waits_ended,
-                pause: untold.paused.then(|| left(state.limiter.paused_until(now))),
-                skip: untold.skipped.then(|| left(state.skipped_until)),
+                surprise: unsent.refusals.map(|(surprise, _)| surprise),
+                hint: unsent.refusals.map_or(0, |(_, hint)| millis(hint)),
+                trial: unsent.trial,
+                waits_ended: unsent.waits_ended,
+                pause: unsent.paused.then(|| left(state.limiter.paused_until(now))),
+                skip: unsent.skipped.then(|| left(state.skipped_until)),
                 answered: state.contact == Contact::Answered,
                 local_era: state.breaker.era(),
             }
@@ -109,8 +109,8 @@ impl Gate {
     /// Takes back news that did not get through, as far as it will still be true later.
     pub(crate) fn keep(&self, update: &Update) {
         self.change(|state| {
-            state.fleet.untold.paused |= update.pause.is_some_and(|pause| pause > 0);
-            state.fleet.untold.skipped |= update.skip.is_some();
+            state.fleet.unsent.paused |= update.pause.is_some_and(|pause| pause > 0);
+            state.fleet.unsent.skipped |= update.skip.is_some();
         });
     }
 
@@ -120,8 +120,8 @@ impl Gate {
             if view.answered {
                 state.contact = Contact::Answered;
             }
-            // The view is older than an operator's word.
-            if state.fleet.untold.waits_ended {
+            // An operator has ended the waits since this view was made.
+            if state.fleet.unsent.waits_ended {
                 return;
             }
             if view.limited_at > std::mem::replace(&mut state.fleet.limited_at, view.limited_at) && view.pause > 0 {
@@ -130,7 +130,7 @@ impl Gate {
             if view.trial_at > std::mem::replace(&mut state.fleet.trial_at, view.trial_at) {
                 state.limiter.join_trial(now);
             }
-            state.fleet.others_refused = Some((view.refused, now + WORD_LASTS));
+            state.fleet.others_refused = Some((view.refused, now + REFUSALS_BELIEVED_FOR));
             if view.skip > 0 && state.skipped_until.is_none_or(|until| until <= now) {
                 state.skipped_until = Some(after(now, Duration::from_millis(view.skip)));
             }
@@ -148,7 +148,7 @@ impl State {
         if !has_moved_on || view.open == update.open {
             self.fleet.era = view.era;
         }
-        if has_moved_on || self.fleet.untold.probed || self.fleet.untold.waits_ended {
+        if has_moved_on || self.fleet.unsent.probed || self.fleet.unsent.waits_ended {
             return;
         }
         if view.granted {

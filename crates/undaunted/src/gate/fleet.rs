@@ -19,13 +19,13 @@ pub(super) struct Fleet {
     run_end: Option<Instant>,
     pub(super) threshold: u32,
     pub(super) cooldown: Duration,
-    pub(super) untold: Untold,
-    /// There is news, which the store has not yet been told to come for.
+    pub(super) unsent: UnsentNews,
+    /// There is something to send, and the store's thread has not yet been told.
     has_news: bool,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
-pub(super) struct Untold {
+pub(super) struct UnsentNews {
     pub(super) run: Option<u32>,
     /// How surprising the present run of rate limits is, and the latest one's hint.
     pub(super) refusals: Option<(f64, Duration)>,
@@ -40,34 +40,34 @@ impl Fleet {
     pub(super) fn on_failure(&mut self, sent: Instant, run: u32, limits: &Values) {
         (self.threshold, self.cooldown) = (limits.failure_threshold, limits.cooldown);
         if run > 0 || self.run_end.is_some() {
-            (self.run_end, self.untold.run, self.has_news) = (Some(sent), Some(run), true);
+            (self.run_end, self.unsent.run, self.has_news) = (Some(sent), Some(run), true);
         }
     }
 
     pub(super) fn on_rate_limit(&mut self, sent: Instant, has_paused: bool, surprise: f64, hint: Option<Duration>) {
-        self.untold.paused |= has_paused;
-        self.untold.refusals = Some((surprise, hint.unwrap_or_default()));
+        self.unsent.paused |= has_paused;
+        self.unsent.refusals = Some((surprise, hint.unwrap_or_default()));
         (self.run_end, self.has_news) = (Some(sent), true);
     }
 
     #[inline]
     pub(super) fn on_success(&mut self, sent: Instant) {
         if self.run_end.take_if(|end| *end <= sent).is_some() {
-            (self.untold.run, self.untold.refusals, self.has_news) = (Some(0), Some(Default::default()), true);
+            (self.unsent.run, self.unsent.refusals, self.has_news) = (Some(0), Some(Default::default()), true);
         }
     }
 
     pub(super) fn on_waits_ended(&mut self) {
-        (self.untold.waits_ended, self.has_news) = (true, true);
+        (self.unsent.waits_ended, self.has_news) = (true, true);
     }
 
     pub(super) fn on_trial(&mut self) {
-        (self.untold.trial, self.has_news) = (true, true);
+        (self.unsent.trial, self.has_news) = (true, true);
     }
 
     /// A probe has been sent, or has failed; a cooldown starts at either.
     pub(super) fn on_probe(&mut self, cooldown: Duration) {
-        (self.cooldown, self.granted_until, self.untold.probed, self.has_news) = (cooldown, None, true, true);
+        (self.cooldown, self.granted_until, self.unsent.probed, self.has_news) = (cooldown, None, true, true);
     }
 
     /// The fleet goes by the cooldown of whoever opens the gate or waits to probe it.
@@ -76,7 +76,7 @@ impl Fleet {
     }
 
     pub(super) fn on_change(&mut self, event: GateEvent) {
-        self.untold.skipped |= matches!(event, GateEvent::Skipped(_));
+        self.unsent.skipped |= matches!(event, GateEvent::Skipped(_));
         self.has_news |= matches!(event, GateEvent::Opened | GateEvent::Closed | GateEvent::Skipped(_));
     }
 

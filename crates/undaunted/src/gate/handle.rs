@@ -24,16 +24,16 @@ pub struct Gate(Arc<Shared>);
 struct Shared {
     name: Arc<str>,
     state: Mutex<State>,
-    courier: Option<Courier>,
+    notifier: Option<FleetNotifier>,
 }
 
 /// Is told the name of a gate that has news for a fleet. It must not block.
 #[derive(Clone)]
-pub(super) struct Courier(pub(super) Arc<dyn Fn(&str) + Send + Sync>);
+pub(super) struct FleetNotifier(pub(super) Arc<dyn Fn(&str) + Send + Sync>);
 
-impl fmt::Debug for Courier {
+impl fmt::Debug for FleetNotifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Courier")
+        f.write_str("FleetNotifier")
     }
 }
 
@@ -50,11 +50,11 @@ impl Drop for Occupancy {
 impl Gate {
     /// A closed gate. The name is for logs, so keep keys out of it.
     pub fn new(name: impl Into<Arc<str>>) -> Self {
-        Self::with_courier(name.into(), None)
+        Self::with_notifier(name.into(), None)
     }
 
-    pub(super) fn with_courier(name: Arc<str>, courier: Option<Courier>) -> Self {
-        Self(Arc::new(Shared { name, state: Mutex::default(), courier }))
+    pub(super) fn with_notifier(name: Arc<str>, notifier: Option<FleetNotifier>) -> Self {
+        Self(Arc::new(Shared { name, state: Mutex::default(), notifier }))
     }
 
     /// The name that it is logged under.
@@ -219,7 +219,7 @@ impl Gate {
         if state.has_news() {
             let event = state.event;
             state.fleet.on_change(event);
-            self.spread(state);
+            self.publish(state);
         }
         result
     }
@@ -228,15 +228,15 @@ impl Gate {
     pub(super) fn hear(&self, change: impl FnOnce(&mut State)) {
         let mut state = lock(&self.0.state);
         change(&mut state);
-        self.spread(state);
+        self.publish(state);
     }
 
     #[cold]
-    fn spread(&self, mut state: MutexGuard<'_, State>) {
+    fn publish(&self, mut state: MutexGuard<'_, State>) {
         let ((event, wakers), is_for_fleet) = (state.take_event(), state.fleet.take_has_news());
         // Wakers and subscribers run other people's code, which may take locks of its own.
         drop(state);
-        if let Some(Courier(tell)) = self.0.courier.as_ref().filter(|_| is_for_fleet) {
+        if let Some(FleetNotifier(tell)) = self.0.notifier.as_ref().filter(|_| is_for_fleet) {
             tell(self.name());
         }
         event.log(self.name());

@@ -15,7 +15,8 @@ use crate::time::after;
 
 /// So that one poison request cannot open the gate for everyone.
 const FAILURES_COUNTED_PER_CALL: u8 = 3;
-/// So that a request too large for any limit cannot keep everyone behind it: how often, and for how long a hint.
+/// How often one call may hold up the line, and the longest hint for which it may. A request too large for any limit
+/// would otherwise block everyone.
 const HOLDS_PER_CALL: u8 = 2;
 const LONGEST_HOLD: Duration = Duration::from_secs(60);
 /// How long a target with no credit, or without the model, is passed over.

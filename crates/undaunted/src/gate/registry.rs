@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use hashlink::LinkedHashMap;
 
-use super::handle::{Courier, Gate};
+use super::handle::{FleetNotifier, Gate};
 use super::status::GateStatus;
 use super::steering::{Broadcast, Steering};
 use crate::sync::lock;
@@ -21,7 +21,7 @@ pub struct Gates(Arc<Mutex<Registry>>);
 struct Registry {
     /// The least lately asked for comes first.
     gates: LinkedHashMap<Arc<str>, Gate>,
-    courier: Option<Courier>,
+    notifier: Option<FleetNotifier>,
     steering: Steering,
 }
 
@@ -35,7 +35,7 @@ impl Gates {
     /// to that by `broadcast`.
     pub(crate) fn reporting_to(tell: Arc<dyn Fn(&str) + Send + Sync>, broadcast: Broadcast) -> Self {
         let steering = Steering { broadcast: Some(broadcast), ..Steering::default() };
-        Self(Arc::new(Mutex::new(Registry { courier: Some(Courier(tell)), steering, ..Registry::default() })))
+        Self(Arc::new(Mutex::new(Registry { notifier: Some(FleetNotifier(tell)), steering, ..Registry::default() })))
     }
 
     /// Gives this set for as long as anyone else keeps it.
@@ -52,7 +52,7 @@ impl Gates {
         }
         registry.make_room();
         let name = Arc::<str>::from(name);
-        let gate = Gate::with_courier(name.clone(), registry.courier.clone());
+        let gate = Gate::with_notifier(name.clone(), registry.notifier.clone());
         if registry.steering.is_out(&name) {
             // Nobody else has the gate yet, so there is nobody to tell.
             gate.change(|state| state.is_out_of_service = true);

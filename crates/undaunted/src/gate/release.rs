@@ -18,7 +18,7 @@ pub(super) struct Release {
     /// Its first rate is yet to be set, by how many have gathered when the pause ends.
     follows_pause: bool,
     /// It doubles twice a second, since a rate limit says at once when it has had enough.
-    is_brisk: bool,
+    is_fast: bool,
 }
 
 impl Release {
@@ -33,7 +33,7 @@ impl Release {
     /// The target has just said that it has little in hand, so this release is gentler than one after an outage.
     pub(super) fn on_pause(&mut self) {
         let relapsed = self.relapsed || self.began.is_some();
-        *self = Self { first_rate: Some(SLOWEST), began: None, relapsed, follows_pause: true, is_brisk: true };
+        *self = Self { first_rate: Some(SLOWEST), began: None, relapsed, follows_pause: true, is_fast: true };
     }
 
     /// Begins a release at this rate, or at the slowest.
@@ -54,6 +54,6 @@ impl Release {
             *self = Self::default();
             return None;
         }
-        Some(first_rate * (elapsed.as_secs_f64() * if self.is_brisk { 2.0 } else { 1.0 }).exp2())
+        Some(first_rate * (elapsed.as_secs_f64() * if self.is_fast { 2.0 } else { 1.0 }).exp2())
     }
 }

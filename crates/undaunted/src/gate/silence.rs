@@ -16,11 +16,11 @@ const WELL_KNOWN: usize = 64;
 /// How long one caller must hear nothing before the target is taken to be down. Each further caller halves it.
 const LONE_SILENCE: Duration = Duration::from_secs(165);
 const SHORTEST_SILENCE: Duration = Duration::from_secs(10);
-/// A caller who gave up sooner than this on a target of unknown speed was in a hurry.
+/// An attempt that was given less time than this is not held against its target.
 const HURRY: Duration = Duration::from_secs(1);
 /// A probe's head start on the fallback, while nothing is known of the target.
 const FIRST_HEAD_START: Duration = Duration::from_secs(5);
-/// Callers with a fallback lose about one part in this many, of their time or of their number, to probing.
+/// Of the callers that have a fallback, about one in this many probes a silent target.
 const PROBE_SHARE: u32 = 30;
 /// How long after one attempt was shown to have hung it is assumed that others do.
 const HANGS_LAST: Duration = Duration::from_secs(60 * 60);
@@ -202,7 +202,7 @@ impl Silence {
         if now < due {
             return Lateness::DueAt(due);
         }
-        // A second attempt is no second witness: its request may be a slow one.
+        // A hedge is not counted as another unanswered caller, since it repeats a request that may simply be slow.
         if !watch.is_paid_for && watch.counted_at.replace(self.signs_of_life) != Some(self.signs_of_life) {
             self.unanswered += 1;
         }

@@ -12,7 +12,7 @@ use crate::dialect::{Api, Generation, Rules, classify_http, rate_limits};
 use crate::driver::clock::{Clock, Tokio};
 use crate::driver::{Driver, Ended, Signals, Transport};
 use crate::executor::{Error, error_of};
-use crate::failure::{Circumstance, Delivery, Failure};
+use crate::failure::{Delivery, Failure};
 use crate::recovery::{Attempt, Plan, Recovery, Signal};
 
 /// Marks a response that came from further on than the request was sent. Its status says nothing of
@@ -66,8 +66,7 @@ where
             failure.delivery = Delivery::Unknown;
         }
         // Handed over as a response, a failure under a 2xx would pass for a success.
-        let is_remark = |failure: &Failure| failure.is(Circumstance::Answered) || failure.is(Circumstance::Suspect);
-        let exchanged = match failure.as_ref().filter(|failure| status < 300 && !is_remark(failure)) {
+        let exchanged = match failure.as_ref().filter(|failure| status < 300 && !failure.is_remark()) {
             Some(failure) => Err(failure.clone().into()),
             None => exchanged,
         };

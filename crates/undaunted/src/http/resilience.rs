@@ -8,14 +8,6 @@ use crate::gate::Gates;
 use crate::policy::Policy;
 use crate::recovery::{Effect, Plan, Target};
 
-/// How the paths end at which a model is asked for an answer.
-const MODEL_PATHS: [(&str, Api); 4] = [
-    ("/chat/completions", Api::Chat),
-    ("/v1/responses", Api::Responses),
-    ("/v1/messages", Api::Messages),
-    (":generateContent", Api::Gemini),
-];
-
 /// Whether a request may be sent twice. Put it in a request's extensions, or set it for all POST
 /// and PATCH requests with [`Resilience::posts_are`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,7 +68,13 @@ impl Resilience {
 
     pub(super) fn reading(&self, plan: &Plan, method: &Method, path: &str) -> Reading {
         let asks_a_model = *method == Method::POST && plan.effect() == Effect::Safe;
-        let api = MODEL_PATHS.iter().find(|(end, _)| asks_a_model && path.ends_with(end)).map(|(_, api)| *api);
+        // This client may be calling any API, and ordinary ones have `/messages` and `/responses` too.
+        let is_unmistakable = |api: &Api| match api {
+            Api::Chat | Api::Gemini => true,
+            Api::Responses | Api::Messages => path.rsplit('/').nth(1) == Some("v1"),
+            Api::Completions => false,
+        };
+        let api = Api::at_path(path).filter(|api| asks_a_model && is_unmistakable(api));
         Reading { rules: self.rules.clone(), api }
     }
 

@@ -1,7 +1,7 @@
 //! How a record is settled: by its runner, by a person, who may take that back, and by handing its result over.
 
 use super::outcome::{Ending, Resolution};
-use super::presence::Witness;
+use super::presence::LocalView;
 use super::record::{Record, State};
 use super::retention::{MAX_SETTLEMENTS, lapse};
 use super::settlement::{Attribution, Finding};
@@ -11,26 +11,26 @@ use super::time::Millis;
 ///
 /// Returns whether this contradicts a finding that the write had not happened, on the strength of
 /// which it may have been sent again.
-pub(crate) fn finish(record: &mut Record, runner: u64, ending: &Ending, witness: &Witness) -> bool {
-    let is_current = matches!(&record.state, State::Running(current) if witness.is(current, runner));
+pub(crate) fn finish(record: &mut Record, runner: u64, ending: &Ending, view: &LocalView) -> bool {
+    let is_current = matches!(&record.state, State::Running(current) if view.is(current, runner));
     let contradicts = !is_current && !matches!(record.state, State::Done(_)) && matches!(ending, Ending::Done(_));
     let state = match (ending, &record.state) {
         (_, State::Done(first)) if first.result().is_some() => return false,
         // A result is a fact, however late it comes.
         (Ending::Done(receipt), _) => State::Done(receipt.clone()),
-        // Anything else speaks only of a run that has been overtaken.
+        // A run that was taken over or settled meanwhile can change the record only by bringing a result.
         _ if !is_current => return false,
         (Ending::Failed, _) => State::Failed,
         (Ending::Suspended(token), _) => State::Suspended(token.clone()),
         (Ending::Unknown, _) => State::Unknown,
     };
-    if !is_current || record.is_abandoned(witness) {
+    if !is_current || record.is_abandoned(view) {
         record.doubted = record.doubted.or(Some(record.last_heard()));
     }
     if record.key.is_some() || !matches!(state, State::Done(_)) {
         record.caller = None;
     }
-    record.enter(state, witness.now);
+    record.enter(state, view.now);
     if record.is_settled() && record.settlements.is_empty() {
         record.arguments = None;
     }
@@ -39,15 +39,15 @@ pub(crate) fn finish(record: &mut Record, runner: u64, ending: &Ending, witness:
 
 /// Applies a finding, and returns whether it counted. "Did not happen" does not count while the
 /// write is running, since it may happen yet.
-pub(crate) fn resolve(record: &mut Record, resolution: &Resolution, by: &Attribution, witness: &Witness) -> bool {
-    let state = match (resolution, record.state(witness)) {
+pub(crate) fn resolve(record: &mut Record, resolution: &Resolution, by: &Attribution, view: &LocalView) -> bool {
+    let state = match (resolution, record.state(view)) {
         (_, State::Done(_)) | (Resolution::NotHappened, State::Running(_) | State::Failed) => return false,
         (Resolution::Happened(receipt), _) => State::Done(receipt.clone()),
         (Resolution::NotHappened, _) => State::Failed,
     };
     record.doubted = Some(record.last_heard());
-    record.enter(state, witness.now);
-    note(record, resolution.into(), by, witness.now);
+    record.enter(state, view.now);
+    note(record, resolution.into(), by, view.now);
     true
 }
 
@@ -84,7 +84,7 @@ pub(crate) fn reopen(
     Ok(record)
 }
 
-/// Whether the record of an explicit key speaks for a call that was made at this time.
+/// Whether a call that was made at this time, under the record's explicit key, is a repeat of that write.
 pub(super) fn holds_key(record: &Record, made: Millis) -> bool {
     match record.state {
         State::Failed => false,

@@ -35,7 +35,7 @@ pub struct HistoryEntry {
 }
 
 impl HistoryEntry {
-    /// `state` is the record's, as a witness sees it.
+    /// `state` is the record's, allowing for a lease that has lapsed.
     pub(crate) fn of(record: &Record, state: &State) -> Self {
         Self {
             id: record.id.clone(),

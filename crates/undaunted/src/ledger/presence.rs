@@ -29,7 +29,7 @@ pub(crate) enum Liveness {
 }
 
 /// What the process that applies the rules knows at that moment.
-pub(crate) struct Witness<'a> {
+pub(crate) struct LocalView<'a> {
     pub(crate) now: Millis,
     pub(crate) process: &'a str,
     /// Whether one of this process's tokens is still held.
@@ -38,7 +38,7 @@ pub(crate) struct Witness<'a> {
     pub(crate) has_ended: &'a dyn Fn(&str) -> bool,
 }
 
-impl Witness<'_> {
+impl LocalView<'_> {
     pub(crate) fn presence(&self, token: u64) -> Presence {
         Presence { process: self.process.to_owned(), token, seen: self.now }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arguments::KeptArguments;
 use super::outcome::Receipt;
-use super::presence::{Liveness, Presence, Witness};
+use super::presence::{Liveness, LocalView, Presence};
 use super::settlement::Settlement;
 use super::time::Millis;
 use super::unknown::UnknownWrite;
@@ -33,7 +33,7 @@ pub(crate) struct Record {
     /// How many other calls have turned out to be repeats of it.
     #[serde(default)]
     pub(crate) repeats: u32,
-    /// Whether no caller is owed its result any more.
+    /// Whether its result has reached a caller, or is no longer meant for one.
     #[serde(default)]
     pub(crate) delivered: bool,
     /// Hashes of the call ids that it answers for.
@@ -81,17 +81,17 @@ pub(crate) enum State {
 impl Record {
     /// The state, allowing for a lapsed lease: that means unknown, never failed. The lapse is not
     /// stored, so a runner that had only stalled carries on.
-    pub(crate) fn state(&self, witness: &Witness) -> &State {
+    pub(crate) fn state(&self, view: &LocalView) -> &State {
         match &self.state {
-            State::Running(runner) if witness.liveness(runner, witness.now) == Liveness::Gone => &State::Unknown,
+            State::Running(runner) if view.liveness(runner, view.now) == Liveness::Gone => &State::Unknown,
             state => state,
         }
     }
 
     /// Whether it is running for a caller who has stopped waiting.
-    pub(crate) fn is_abandoned(&self, witness: &Witness) -> bool {
-        matches!(self.state(witness), State::Running(_))
-            && self.caller.as_ref().is_none_or(|caller| witness.liveness(caller, witness.now) == Liveness::Gone)
+    pub(crate) fn is_abandoned(&self, view: &LocalView) -> bool {
+        matches!(self.state(view), State::Running(_))
+            && self.caller.as_ref().is_none_or(|caller| view.liveness(caller, view.now) == Liveness::Gone)
     }
 
     /// The last time that anything was heard of it.
@@ -112,13 +112,13 @@ impl Record {
         self.has_changed = true;
     }
 
-    /// Writes down what only the witness's process knows: which of its own are still there.
-    pub(crate) fn renew(&mut self, witness: &Witness) {
-        self.caller.take_if(|caller| !witness.renew(caller));
+    /// Writes down what only this process knows: which of its own runners and callers are still there.
+    pub(crate) fn renew(&mut self, view: &LocalView) {
+        self.caller.take_if(|caller| !view.renew(caller));
         if let State::Running(runner) = &mut self.state
-            && !witness.renew(runner)
+            && !view.renew(runner)
         {
-            self.enter(State::Unknown, witness.now);
+            self.enter(State::Unknown, view.now);
         }
     }
 

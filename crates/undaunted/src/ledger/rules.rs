@@ -16,7 +16,7 @@
 
 use super::endings::holds_key;
 use super::outcome::Receipt;
-use super::presence::{Liveness, Witness};
+use super::presence::{Liveness, LocalView};
 use super::record::{Record, State};
 use super::retention::{MAX_CALL_IDS, lapse};
 use super::time::{DAY, Millis, millis};
@@ -56,25 +56,25 @@ pub(crate) enum Ruling {
 }
 
 /// Rules on a claim, given the records under its key. Also says which record the ruling is about.
-pub(crate) fn claim(records: &mut Vec<Record>, claimant: &Claimant, witness: &Witness) -> (Ruling, Option<usize>) {
+pub(crate) fn claim(records: &mut Vec<Record>, claimant: &Claimant, view: &LocalView) -> (Ruling, Option<usize>) {
     let write = claimant.write;
-    let Some(index) = same_write(records, claimant).or_else(|| repeated_write(records, claimant, witness)) else {
+    let Some(index) = same_write(records, claimant).or_else(|| repeated_write(records, claimant, view)) else {
         // A process killed a moment ago still looks like a caller who is waiting.
         if records
             .iter()
-            .any(|record| is_owed(record, claimant, witness) && caller(record, claimant, witness) == Liveness::Unproven)
+            .any(|record| is_owed(record, claimant, view) && caller(record, claimant, view) == Liveness::Unproven)
         {
             return (Ruling::Wait, None);
         }
-        return (Ruling::Run { in_doubt: false }, Some(begin(records, claimant, witness)));
+        return (Ruling::Run { in_doubt: false }, Some(begin(records, claimant, view)));
     };
 
     let record = &mut records[index];
     if record.fingerprint != write.fingerprint {
-        let is_in_doubt = *record.state(witness) == State::Unknown || record.is_abandoned(witness);
+        let is_in_doubt = *record.state(view) == State::Unknown || record.is_abandoned(view);
         return (if is_in_doubt { Ruling::Reworded } else { Ruling::Conflict }, Some(index));
     }
-    let ruling = match record.state(witness) {
+    let ruling = match record.state(view) {
         State::Running(_) => Ruling::Wait,
         State::Done(receipt) => Ruling::Done(receipt.clone()),
         State::Failed => Ruling::Run { in_doubt: false },
@@ -82,7 +82,7 @@ pub(crate) fn claim(records: &mut Vec<Record>, claimant: &Claimant, witness: &Wi
             Ruling::Run { in_doubt: false }
         }
         State::Suspended(_) => Ruling::Suspended,
-        State::Unknown if is_deduplicated(record, write, witness.now) => Ruling::Run { in_doubt: true },
+        State::Unknown if is_deduplicated(record, write, view.now) => Ruling::Run { in_doubt: true },
         State::Unknown => Ruling::Unknown,
     };
 
@@ -94,12 +94,12 @@ pub(crate) fn claim(records: &mut Vec<Record>, claimant: &Claimant, witness: &Wi
         record.calls.extend(write.call.clone());
     }
     if let Ruling::Run { .. } = ruling {
-        start(record, claimant, witness);
+        start(record, claimant, view);
     }
     (ruling, Some(index))
 }
 
-/// The record of this very write. One that failed has no say over what comes after it.
+/// The record of this very write. A record of a failed run is ignored, since it forbids nothing.
 fn same_write(records: &[Record], claimant: &Claimant) -> Option<usize> {
     let write = claimant.write;
     let find = |matches: &dyn Fn(&Record) -> bool| {
@@ -111,20 +111,20 @@ fn same_write(records: &[Record], claimant: &Claimant) -> Option<usize> {
 }
 
 /// Under a derived key, an earlier write that never gave its caller an answer.
-fn repeated_write(records: &[Record], claimant: &Claimant, witness: &Witness) -> Option<usize> {
+fn repeated_write(records: &[Record], claimant: &Claimant, view: &LocalView) -> Option<usize> {
     if claimant.write.key.is_some() {
         return None;
     }
     let unanswered = (0..records.len())
-        .filter(|&index| is_owed(&records[index], claimant, witness))
-        .filter(|&index| caller(&records[index], claimant, witness) == Liveness::Gone)
+        .filter(|&index| is_owed(&records[index], claimant, view))
+        .filter(|&index| caller(&records[index], claimant, view) == Liveness::Gone)
         .min_by_key(|&index| records[index].repeats);
-    unanswered.or_else(|| records.iter().position(|record| was_held(record, claimant, witness)))
+    unanswered.or_else(|| records.iter().position(|record| was_held(record, claimant, view)))
 }
 
 /// Whether it has, or will have, a result that nobody has been given.
-fn is_owed(record: &Record, claimant: &Claimant, witness: &Witness) -> bool {
-    match record.state(witness) {
+fn is_owed(record: &Record, claimant: &Claimant, view: &LocalView) -> bool {
+    match record.state(view) {
         State::Running(_) => !record.delivered,
         State::Done(_) => !record.delivered && claimant.made < lapse(record),
         _ => false,
@@ -132,8 +132,8 @@ fn is_owed(record: &Record, claimant: &Claimant, witness: &Witness) -> bool {
 }
 
 /// Whether the call was made while this write was in doubt, and within the hold on repeats.
-fn was_held(record: &Record, claimant: &Claimant, witness: &Witness) -> bool {
-    let doubted = match record.state(witness) {
+fn was_held(record: &Record, claimant: &Claimant, view: &LocalView) -> bool {
+    let doubted = match record.state(view) {
         State::Unknown => Some(record.last_heard()),
         State::Done(_) if claimant.made < record.changed => record.doubted,
         _ => None,
@@ -141,8 +141,8 @@ fn was_held(record: &Record, claimant: &Claimant, witness: &Witness) -> bool {
     doubted.is_some_and(|doubted| claimant.made.saturating_sub(doubted) < millis(claimant.write.unknown_hold))
 }
 
-fn caller(record: &Record, claimant: &Claimant, witness: &Witness) -> Liveness {
-    record.caller.as_ref().map_or(Liveness::Gone, |caller| witness.liveness(caller, claimant.arrived))
+fn caller(record: &Record, claimant: &Claimant, view: &LocalView) -> Liveness {
+    record.caller.as_ref().map_or(Liveness::Gone, |caller| view.liveness(caller, claimant.arrived))
 }
 
 fn has_call_id(record: &Record, write: &Write) -> bool {
@@ -159,10 +159,10 @@ fn is_deduplicated(record: &Record, write: &Write, now: Millis) -> bool {
 }
 
 /// Records a write that nothing stands in the way of.
-fn begin(records: &mut Vec<Record>, claimant: &Claimant, witness: &Witness) -> usize {
+fn begin(records: &mut Vec<Record>, claimant: &Claimant, view: &LocalView) -> usize {
     let write = claimant.write;
-    // A deliberate repeat supersedes unknown writes: if one is resolved later, no call is owed that news.
-    for record in records.iter_mut().filter(|record| *record.state(witness) == State::Unknown) {
+    // A deliberate repeat supersedes unknown writes: if one is resolved later, its result goes to no caller.
+    for record in records.iter_mut().filter(|record| *record.state(view) == State::Unknown) {
         record.delivered = true;
     }
     // A failed record keeps its id, so that others who joined it go on to join this run.
@@ -176,7 +176,7 @@ fn begin(records: &mut Vec<Record>, claimant: &Claimant, witness: &Witness) -> u
         key: write.key.clone(),
         fingerprint: write.fingerprint.clone(),
         summary: write.summary.clone(),
-        started: witness.now,
+        started: view.now,
         run: failed.as_ref().map_or(0, |failed| failed.run),
         repeats: failed.as_ref().map_or(0, |failed| failed.repeats),
         calls: write.call.iter().cloned().collect(),
@@ -188,14 +188,14 @@ fn begin(records: &mut Vec<Record>, claimant: &Claimant, witness: &Witness) -> u
         relayed: write.relayed,
         ..Record::default()
     };
-    start(&mut record, claimant, witness);
+    start(&mut record, claimant, view);
     records.push(record);
     records.len() - 1
 }
 
-fn start(record: &mut Record, claimant: &Claimant, witness: &Witness) {
-    record.enter(State::Running(witness.presence(claimant.runner)), witness.now);
+fn start(record: &mut Record, claimant: &Claimant, view: &LocalView) {
+    record.enter(State::Running(view.presence(claimant.runner)), view.now);
     record.run += 1;
     record.delivered = false;
-    record.caller = Some(witness.presence(claimant.caller));
+    record.caller = Some(view.presence(claimant.caller));
 }

@@ -67,7 +67,7 @@ impl Recovery {
             Some(failure) if failure.is(Circumstance::Suspect) && self.may_ask_again(index) => {
                 self.ask_again(index, failure);
             }
-            Some(failure) if !failure.is(Circumstance::Answered) && !failure.is(Circumstance::Suspect) => {
+            Some(failure) if !failure.is_remark() => {
                 let ended = self.running.remove(index);
                 self.judge(ended, failure);
             }

@@ -47,7 +47,7 @@ pub struct Recovery {
     /// How many more times a committed answer that breaks off may be carried on.
     pub(super) continuations: u8,
     pub(super) verifies: bool,
-    /// An attempt that nobody waits for may go on, and then keeps its place at the gate in `left_running`.
+    /// An attempt may go on after its caller stops waiting. It then keeps its place at the gate, in `left_running`.
     pub(super) outlives: bool,
     /// An attempt has been left running, so it may take effect yet.
     pub(super) has_straggler: bool,
@@ -80,7 +80,7 @@ pub(super) enum Phase {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Waiting {
     pub(super) ask_at: Option<Instant>,
-    /// As `ask_at`, but for the call's own limits.
+    /// As `ask_at`, but leaving out the call's own time limits.
     pub(super) rests_until: Option<Instant>,
     /// The target likely to be next, and when.
     pub(super) target: usize,

@@ -18,7 +18,7 @@ pub enum Effect {
 
 /// What a failed attempt left behind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Trace {
+pub(super) enum Consequence {
     /// Nothing, or nothing that matters: it may be sent again, anywhere.
     Nothing,
     /// The write ran to its end, and the error is its answer.
@@ -29,16 +29,16 @@ pub(super) enum Trace {
 
 impl Effect {
     /// Reads the failure as classified, since no policy's wish to retry can change what happened.
-    pub(super) fn trace(self, failure: &Failure) -> Trace {
+    pub(super) fn consequence(self, failure: &Failure) -> Consequence {
         let turned_away = self == Self::SingleRequestWrite && failure.delivery != Delivery::Unknown;
         if failure.is(Circumstance::InDoubt) {
-            Trace::Doubt
+            Consequence::Doubt
         } else if self == Self::Safe || turned_away || failure.is(Circumstance::NotApplied) {
-            Trace::Nothing
+            Consequence::Nothing
         } else if failure.is_definite() {
-            Trace::Answer
+            Consequence::Answer
         } else {
-            Trace::Doubt
+            Consequence::Doubt
         }
     }
 }

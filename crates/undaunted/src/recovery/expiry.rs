@@ -14,7 +14,7 @@ use crate::time::earlier;
 impl Recovery {
     pub(super) fn expire_attempts(&mut self) {
         let (now, ends) = (self.now, self.ends());
-        // The younger first, so that the older has the last word.
+        // The newer attempt goes first, so that the older one's failure decides what follows.
         for index in (0..self.running.len()).rev() {
             let Some(running) = self.running.get_mut(index) else { break };
             if earlier(running.expires(&self.plan), ends).is_none_or(|expires| now < expires) {

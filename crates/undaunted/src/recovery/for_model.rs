@@ -4,7 +4,8 @@ use super::report::{Outcome, Report};
 use crate::failure::Kind;
 use crate::ledger::{Receipt, Refusal};
 
-/// The message about a call that has no value to return. The ledger's word, if it had one, comes before the report's.
+/// The message about a call that has no value to return. A refusal or a receipt from the ledger takes precedence over
+/// the report.
 pub(crate) fn message(
     report: &Report,
     refusal: Option<&Refusal>,

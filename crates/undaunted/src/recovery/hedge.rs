@@ -48,8 +48,8 @@ impl Recovery {
         let cooldown = self.plan.policy.values().cooldown;
         let waited = self.now - younger.at >= ((younger.at - older.at) / 2).max(cooldown);
         let makes_room = if older.target == younger.target && (lateness == Lateness::Down || is_last_chance) {
-            // With nowhere else to go, the call makes room for a probe: attempts that hung will never show a recovery.
-            // A target that has never answered may only be slow, and bill for each.
+            // With no fallback, an attempt is dropped so that a probe can go, since a hung attempt never shows
+            // a recovery. That is not done at a target that has never answered: it may be slow, and bill for each.
             let has_worked = self.plan.targets[younger.target].gate.as_ref().is_some_and(Gate::has_succeeded);
             self.has_ready_fallback() || (has_worked && !is_last_chance && waited && self.may_hedge(younger.target))
         } else {
@@ -63,7 +63,7 @@ impl Recovery {
             }
         };
         if makes_room {
-            // Of two on different targets, the one on the target that was left first has the least hope.
+            // On one target the newer attempt is dropped. On two it is the older, whose target was given up first.
             self.drop_loser(usize::from(older.target == younger.target), false);
         } else {
             self.hedge_at = Some(self.next_look(None));

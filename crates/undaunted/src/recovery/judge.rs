@@ -6,7 +6,7 @@ use std::time::Instant;
 use fastrand::Rng;
 
 use super::call::{Phase, Recovery};
-use super::effect::{Effect, Trace};
+use super::effect::{Consequence, Effect};
 use super::history::Failed;
 use super::report::{GaveUp, Outcome};
 use super::running::Running;
@@ -17,8 +17,8 @@ impl Recovery {
     pub(super) fn judge(&mut self, ended: Running, mut failure: Failure) {
         let Running { attempt, mut permit, .. } = ended;
         let (now, index) = (self.now, attempt.target);
-        let trace = self.plan.effect.trace(&failure);
-        if trace == Trace::Doubt {
+        let consequence = self.plan.effect.consequence(&failure);
+        if consequence == Consequence::Doubt {
             failure.delivery = Delivery::Unknown;
             self.in_doubt = true;
         }
@@ -58,9 +58,9 @@ impl Recovery {
             self.phase = Phase::Repairing;
         } else if self.committed {
             self.stop_at(index, GaveUp::Committed);
-        } else if trace == Trace::Answer {
+        } else if consequence == Consequence::Answer {
             self.stop_at(index, GaveUp::NotRetryable);
-        } else if trace == Trace::Doubt && self.verifies {
+        } else if consequence == Consequence::Doubt && self.verifies {
             self.phase = Phase::Verifying;
         } else if self.in_doubt && !self.plan.deduplicated {
             self.stop_at(index, GaveUp::WriteInDoubt);
@@ -137,7 +137,7 @@ impl Recovery {
         self.phase = Phase::Choosing { since: Some(failed.ended), announce: true };
     }
 
-    /// Backs off from the target of the latest failure, or is done with it.
+    /// Starts the backoff at the target of the latest failure, or marks that target as not to be tried again.
     fn set_back(&mut self, index: usize) {
         let Some(Failed { ended, failure, .. }) = self.history.failed.last() else { return };
         let state = &mut self.targets[index];
@@ -196,7 +196,7 @@ impl Recovery {
     }
 
     /// Starts a failed call afresh, with all its limits renewed, because somebody has said to.
-    /// For a write whose outcome is unknown, that is their word that it did not happen.
+    /// For a write whose outcome is unknown, they thereby state that it did not happen.
     pub fn try_again(&mut self, now: Instant) {
         if matches!(self.phase, Phase::Finished(Outcome::Failure | Outcome::Unknown, _)) && !self.committed {
             (self.only, self.in_doubt, self.furthest) = (None, false, 0);

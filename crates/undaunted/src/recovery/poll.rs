@@ -51,7 +51,13 @@ impl Recovery {
     }
 
     fn advance(&mut self, since: Instant, announce: bool, waker: &Waker) -> Step {
-        match self.choose(since, waker) {
+        let choice = match self.choose(since, waker) {
+            Choice::Wait(waiting) if self.history.suspect.is_some() && waiting.expected > since + WORTH_WAITING => {
+                Choice::GiveUp(GaveUp::MaxWait)
+            }
+            choice => choice,
+        };
+        match choice {
             Choice::Go(target, permit) => {
                 self.leave_queues();
                 let wait = self.end_wait(since);
@@ -61,11 +67,7 @@ impl Recovery {
                 self.phase = Phase::Admitted { target, permit, wait };
                 self.announce(target, Duration::ZERO)
             }
-            Choice::Wait(waiting) if self.history.suspect.is_some() && waiting.expected > since + WORTH_WAITING => {
-                self.end_wait(since);
-                self.give_up(GaveUp::MaxWait);
-                self.poll(self.now, waker)
-            }
+
             Choice::Wait(waiting) => {
                 self.waiting = Some(waiting);
                 self.phase = Phase::Choosing { since: Some(since), announce: false };

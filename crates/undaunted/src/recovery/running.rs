@@ -10,7 +10,7 @@ use crate::gate::Permit;
 use crate::time::{after, earlier};
 
 /// How long a target may keep quiet after its answer is whole, when at most the usage is still to come.
-const AFTERWORD: Duration = Duration::from_secs(10);
+const MAX_QUIET_AFTER_ANSWER: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(super) struct Running {
@@ -119,7 +119,9 @@ impl Running {
         let limits = plan.policy.values();
         let timeout = if plan.streaming || self.attempt.has_content { limits.stream_timeout } else { limits.timeout };
         let quiet = match (&self.answer, self.attempt.has_content) {
-            (Some(_), _) => Some(limits.idle_timeout.map_or(AFTERWORD, |idle| idle.min(AFTERWORD))),
+            (Some(_), _) => {
+                Some(limits.idle_timeout.map_or(MAX_QUIET_AFTER_ANSWER, |idle| idle.min(MAX_QUIET_AFTER_ANSWER)))
+            }
             (None, true) => limits.idle_timeout,
             (None, false) => limits.first_token_timeout.filter(|_| plan.streaming),
         };

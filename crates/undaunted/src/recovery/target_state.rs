@@ -1,4 +1,4 @@
-//! How one call stands with one target: what it has spent there, and when it may go back.
+//! One call's state for one target: how many attempts it has used there, and when it may try again.
 
 use std::time::{Duration, Instant};
 
@@ -53,7 +53,7 @@ impl TargetState {
         // With no backoff there is no waiting, so `max_wait` would never end the call.
         let waits = self.failures == 0 || !self.last_delay.is_zero();
         let is_unavailable = failure.means_unavailable() || (is_down && failure.counts_against_target());
-        // A target that has begun to answer is there, and bills for each try.
+        // An attempt that brought content was billed, so it counts towards `max_retries` whatever broke it.
         self.outwaited += u32::from(plan.policy.values().outwaits && is_unavailable && waits && !attempt.has_content);
         self.failures = self.failures.saturating_add(1);
         // An attempt that hung was not billed, so where attempts are known to hang only the count bounds them.
@@ -98,7 +98,7 @@ impl TargetState {
     /// The setting whose count of attempts is used up, if one is.
     pub(super) fn count_reached(&self, plan: &Plan) -> Option<&'static str> {
         let limits = plan.policy.values();
-        // A dead target bills nothing, and a call that has waited on it has had two attempts out at once.
+        // Timeouts at a dead target were not billed. With hedges they come in pairs, and each pair counts as one.
         let slow = self.slow + if self.hedges > 0 { self.unheard / 2 } else { self.unheard };
         if self.sent - self.outwaited > limits.max_retries {
             Some("max_retries")

@@ -80,19 +80,19 @@ impl WriteHandle {
         let age = self.write.made_at.and_then(|made_at| made_at.elapsed().ok()).map(millis);
         let mut progress = lock(&self.progress);
 
-        let (ruling, record, was_owed) = session.update(&self.slot, Durability::Synced, |records, witness| {
-            let arrived = *progress.arrived.get_or_insert(witness.now);
+        let (ruling, record, was_owed) = session.update(&self.slot, Durability::Synced, |records, view| {
+            let arrived = *progress.arrived.get_or_insert(view.now);
             let claimant = Claimant {
                 write: &self.write,
                 caller: self.token.number,
                 runner: runner.number,
                 arrived,
-                made: age.map_or(arrived, |age| arrived.min(witness.now.saturating_sub(age))),
+                made: age.map_or(arrived, |age| arrived.min(view.now.saturating_sub(age))),
                 following: progress.following.as_deref(),
                 new_id: &new_id,
             };
             let delivered: Vec<_> = records.iter().map(|record| record.delivered).collect();
-            let (ruling, index) = rules::claim(records, &claimant, witness);
+            let (ruling, index) = rules::claim(records, &claimant, view);
             let was_owed = index.is_some_and(|index| records[index].delivered && delivered.get(index) == Some(&false));
             (ruling, index.map(|index| records[index].clone()), was_owed)
         })?;
@@ -137,8 +137,8 @@ impl WriteHandle {
             return Ok(());
         }
         let mut progress = lock(&self.progress);
-        progress.delivered = self.token.session.update(&self.slot, Durability::Lax, |records, witness| {
-            let record = records.iter().find(|record| record.id == id && (witness.is_held)(self.token.number))?;
+        progress.delivered = self.token.session.update(&self.slot, Durability::Lax, |records, view| {
+            let record = records.iter().find(|record| record.id == id && (view.is_held)(self.token.number))?;
             let done = matches!(record.state, State::Done(_)).then(|| record.clone());
             endings::deliver(records, id);
             done
@@ -171,10 +171,10 @@ impl Lease {
     /// Whether the lease still holds. It may have lapsed during a stall, and the write have been
     /// settled or taken over since.
     pub(crate) fn confirm(&self) -> Result<bool, StoreError> {
-        self.token.session.update(&self.write.slot, Durability::Lax, |records, witness| {
+        self.token.session.update(&self.write.slot, Durability::Lax, |records, view| {
             records.iter_mut().any(|record| {
-                record.renew(witness);
-                matches!(&record.state, State::Running(runner) if witness.is(runner, self.token.number))
+                record.renew(view);
+                matches!(&record.state, State::Running(runner) if view.is(runner, self.token.number))
             })
         })
     }
@@ -192,9 +192,9 @@ impl Lease {
     /// Records how the run ended, and returns whether it could. If not, the write becomes unknown.
     pub(crate) fn finish(&self, ending: &Ending) -> bool {
         let UnknownWrite { operation, id, slot, .. } = &self.write;
-        let contradicts = self.token.session.update(slot, Durability::Synced, |records, witness| {
+        let contradicts = self.token.session.update(slot, Durability::Synced, |records, view| {
             let record = records.iter_mut().find(|record| record.id == *id);
-            record.is_some_and(|record| endings::finish(record, self.token.number, ending, witness))
+            record.is_some_and(|record| endings::finish(record, self.token.number, ending, view))
         });
         match &contradicts {
             Ok(false) => {}

@@ -39,7 +39,7 @@ pub(super) fn latest(session: &Session, is_wanted: impl Fn(&Record) -> bool) -> 
     Ok(latest.into_values().collect())
 }
 
-/// Visits the last word on each run of each write, with its slot and its state.
+/// Visits the latest record of each run of each write, with its slot and its state.
 fn visit(session: &Session, visitor: &mut dyn FnMut(&str, &Record, &State)) -> Result<(), StoreError> {
     if session.location.is_unused_default() {
         return Ok(());
@@ -55,7 +55,7 @@ fn visit(session: &Session, visitor: &mut dyn FnMut(&str, &Record, &State)) -> R
         backend.scan(&mut |slot, text| {
             for record in slot::read(slot, Some(text), now)? {
                 past.remove(&run_of(&record));
-                session.as_witness(backend, now, |witness| visitor(slot, &record, record.state(witness)));
+                session.with_local_view(backend, now, |view| visitor(slot, &record, record.state(view)));
             }
             Ok(())
         })?;

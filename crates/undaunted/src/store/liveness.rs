@@ -30,7 +30,7 @@ impl LivenessToken {
         });
     }
 
-    /// No record names this token any more, so giving it up will be news to nobody.
+    /// No record names this token any more, so no record needs renewing, now or when the token is given up.
     pub(super) fn stop_renewing(&self) {
         self.session.tokens.set_slot(self.number, None);
     }

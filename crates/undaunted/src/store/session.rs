@@ -10,7 +10,7 @@ use super::location::Location;
 use super::slot;
 use super::workers::Workers;
 use crate::gate::Gates;
-use crate::ledger::presence::Witness;
+use crate::ledger::presence::LocalView;
 use crate::ledger::record::Record;
 use crate::ledger::time::Millis;
 use crate::sync::lock;
@@ -77,21 +77,26 @@ impl Session {
         &self,
         slot: &str,
         durability: Durability,
-        mut rule: impl FnMut(&mut Vec<Record>, &Witness) -> T,
+        mut rule: impl FnMut(&mut Vec<Record>, &LocalView) -> T,
     ) -> Result<T, StoreError> {
         self.with_backend(|backend| {
             let mut answer = None;
             backend.update(slot, durability, &mut |text, now| {
                 let mut records = slot::read(slot, text, now)?;
-                answer = Some(self.as_witness(backend, now, |witness| rule(&mut records, witness)));
+                answer = Some(self.with_local_view(backend, now, |view| rule(&mut records, view)));
                 slot::change(slot, text, records, now)
             })?;
             Ok(answer.expect("a backend that succeeds has applied the edit"))
         })
     }
 
-    pub(super) fn as_witness<T>(&self, backend: &dyn Backend, now: Millis, look: impl FnOnce(&Witness) -> T) -> T {
-        look(&Witness {
+    pub(super) fn with_local_view<T>(
+        &self,
+        backend: &dyn Backend,
+        now: Millis,
+        look: impl FnOnce(&LocalView) -> T,
+    ) -> T {
+        look(&LocalView {
             now,
             process: &self.name,
             is_held: &|token| self.tokens.is_held(token),
@@ -99,8 +104,8 @@ impl Session {
         })
     }
 
-    /// Clearing up is paid for by the claims that cause growth, and outpaces them. The first claim
-    /// does its share, for the sake of processes that make only one.
+    /// Removes expired records every so many claims, faster than claims add new ones. The first claim does so too,
+    /// because many processes make only one.
     pub(super) fn before_claim(&self) -> Result<(), StoreError> {
         self.with_backend(|backend| {
             backend.announce(&self.name)?;
@@ -113,8 +118,8 @@ impl Session {
 
     /// Tells other processes who of ours is still running, or waiting for, the writes in a slot.
     pub(super) fn renew(&self, slot: &str) {
-        let renewed = self.update(slot, Durability::Lax, |records, witness| {
-            records.iter_mut().for_each(|record| record.renew(witness));
+        let renewed = self.update(slot, Durability::Lax, |records, view| {
+            records.iter_mut().for_each(|record| record.renew(view));
         });
         if let Err(error) = renewed {
             tracing::debug!(%error, "a write's lease could not be renewed");

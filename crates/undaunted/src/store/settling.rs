@@ -9,22 +9,22 @@ use crate::ledger::record::{Record, State};
 use crate::ledger::{Attribution, Finding, HistoryEntry, Receipt, Resolution, UnknownWrite, endings};
 
 /// The writes in doubt at one moment, oldest first.
-struct Doubts {
+struct WritesInDoubt {
     writes: Vec<UnknownWrite>,
     nesting: Nesting,
 }
 
-impl Doubts {
+impl WritesInDoubt {
     /// The write with the id `also` is included even if it is running or suspended.
     fn read(session: &Session, also: Option<&str>) -> Result<Self, StoreError> {
         let mut found = Vec::new();
         if !session.location.is_unused_default() {
             for slot in session.with_backend(|backend| backend.unsettled())? {
-                found.extend(session.update(&slot, Durability::Lax, |records, witness| {
+                found.extend(session.update(&slot, Durability::Lax, |records, view| {
                     let unsettled = records.iter().filter(|record| !record.is_settled());
                     let in_doubt = unsettled.filter_map(|record| {
-                        let still_running = record.is_abandoned(witness);
-                        (still_running || *record.state(witness) == State::Unknown || also == Some(&record.id)).then(
+                        let still_running = record.is_abandoned(view);
+                        (still_running || *record.state(view) == State::Unknown || also == Some(&record.id)).then(
                             || {
                                 let arguments = record.kept_arguments();
                                 (record.clone(), UnknownWrite { still_running, arguments, ..record.describe(&slot) })
@@ -85,9 +85,9 @@ impl Doubts {
             Resolution::NotHappened => Resolution::NotHappened,
         };
         for inner in self.inside(index) {
-            session.update(&inner.slot, Durability::Synced, |records, witness| {
+            session.update(&inner.slot, Durability::Synced, |records, view| {
                 if let Some(record) = run_in(records, inner)
-                    && endings::resolve(record, &resolution, by, witness)
+                    && endings::resolve(record, &resolution, by, view)
                 {
                     // A relayed write is tied to the outer one for good, so that they are reopened together.
                     record.within.get_or_insert_with(|| self.writes[index].id.clone());
@@ -99,7 +99,7 @@ impl Doubts {
 }
 
 pub(super) fn pending(session: &Session) -> Result<Vec<UnknownWrite>, StoreError> {
-    let doubts = Doubts::read(session, None)?;
+    let doubts = WritesInDoubt::read(session, None)?;
     let listed = (0..doubts.writes.len()).filter(|&index| doubts.nesting.is_listed(index));
     Ok(listed.map(|index| doubts.describe(index)).collect())
 }
@@ -111,7 +111,7 @@ pub(super) fn resolve(
     resolution: &Resolution,
     by: &Attribution,
 ) -> Result<UnknownWrite, StoreError> {
-    let doubts = Doubts::read(session, Some(id))?;
+    let doubts = WritesInDoubt::read(session, Some(id))?;
     if let Some(index) = doubts.position(id).map(|index| doubts.nesting.whole_call(index))
         && doubts.settle(session, index, resolution, by)?
     {
@@ -124,14 +124,14 @@ pub(super) fn resolve(
     })
 }
 
-/// A hook's finding, which speaks of its own call and what is inside that. Returns whether it counted.
+/// Applies a hook's finding to its own write, and to the writes made inside that. Returns whether it counted.
 pub(super) fn settle(
     session: &Session,
     write: &UnknownWrite,
     resolution: &Resolution,
     by: &Attribution,
 ) -> Result<bool, StoreError> {
-    let doubts = Doubts::read(session, Some(&write.id))?;
+    let doubts = WritesInDoubt::read(session, Some(&write.id))?;
     let index = doubts.position(&write.id).filter(|&index| doubts.writes[index].run == write.run);
     match index {
         Some(index) => doubts.settle(session, index, resolution, by),
@@ -147,10 +147,10 @@ pub(super) fn note(
     resolution: &Resolution,
     by: &Attribution,
 ) -> Result<(), StoreError> {
-    session.update(&write.slot, Durability::Lax, |records, witness| {
-        run_in(records, write).into_iter().for_each(|record| endings::note(record, resolution.into(), by, witness.now));
+    session.update(&write.slot, Durability::Lax, |records, view| {
+        run_in(records, write).into_iter().for_each(|record| endings::note(record, resolution.into(), by, view.now));
     })?;
-    let doubts = Doubts::read(session, Some(&write.id))?;
+    let doubts = WritesInDoubt::read(session, Some(&write.id))?;
     doubts.position(&write.id).map_or(Ok(()), |index| doubts.settle_inside(session, index, resolution, by))
 }
 
@@ -160,8 +160,8 @@ pub(super) fn reopen(session: &Session, id: &str, by: &Attribution) -> Result<Un
     };
     let mut candidates = history::latest(session, |record| record.id == id || was_settled_inside(record))?;
     let reopen_one = |slot: &str, settled: &Record| {
-        session.update(slot, Durability::Synced, |records, witness| {
-            endings::reopen(records, settled, by, witness.now).map(|record| record.describe(slot))
+        session.update(slot, Durability::Synced, |records, view| {
+            endings::reopen(records, settled, by, view.now).map(|record| record.describe(slot))
         })
     };
     let Some(found) = candidates.extract_if(.., |found| found.record.id == id).next() else {
@@ -188,8 +188,8 @@ fn settle_one(
     resolution: &Resolution,
     by: &Attribution,
 ) -> Result<bool, StoreError> {
-    session.update(&write.slot, Durability::Synced, |records, witness| {
-        run_in(records, write).is_some_and(|record| endings::resolve(record, resolution, by, witness))
+    session.update(&write.slot, Durability::Synced, |records, view| {
+        run_in(records, write).is_some_and(|record| endings::resolve(record, resolution, by, view))
     })
 }
 

@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use crate::dialect::{Chunk, Event, Rules, StreamReader};
-use crate::failure::Circumstance::{Answered, BadSample, Suspect};
+use crate::failure::Circumstance::{BadSample, Suspect};
 use crate::recovery::Signal;
 use crate::{Failure, Kind, Usage};
 
@@ -35,7 +35,7 @@ pub enum Ending {
 
 /// What an event shows of the target, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Life {
+enum Activity {
     Bytes,
     Progress,
     Content,
@@ -61,7 +61,7 @@ pub struct Holder {
 /// The signals that have not been polled. Each kind is told once, however many events gave it.
 #[derive(Debug, Default)]
 struct Unsent {
-    life: Option<Life>,
+    activity: Option<Activity>,
     committed: bool,
     answered: Option<Signal>,
 }
@@ -118,7 +118,7 @@ impl Holder {
         }
         match self.verdict() {
             Some(failure) if self.may_be_replaced(&failure) => Ending::Doubtful(failure),
-            Some(failure) if !failure.is(Answered) && !failure.is(Suspect) => Ending::Broken(failure),
+            Some(failure) if !failure.is_remark() => Ending::Broken(failure),
             remark => {
                 self.answer(remark.clone());
                 Ending::Whole(remark)
@@ -128,11 +128,11 @@ impl Holder {
 
     /// The next signal for the state machine. Take them all after each event, and before releasing anything.
     pub fn poll_signal(&mut self) -> Option<Signal> {
-        if let Some(life) = self.unsent.life.take() {
-            return Some(match life {
-                Life::Bytes => Signal::Bytes,
-                Life::Progress => Signal::Progress,
-                Life::Content => Signal::Content,
+        if let Some(activity) = self.unsent.activity.take() {
+            return Some(match activity {
+                Activity::Bytes => Signal::Bytes,
+                Activity::Progress => Signal::Progress,
+                Activity::Content => Signal::Content,
             });
         }
         if std::mem::take(&mut self.unsent.committed) {
@@ -162,7 +162,7 @@ impl Holder {
 
     /// Notes bytes that do not yet make an event.
     pub(super) fn note_bytes(&mut self) {
-        self.note(Life::Bytes);
+        self.note(Activity::Bytes);
     }
 
     /// Whether the answer would be all there if the stream stopped now, even halfway through an event.
@@ -173,7 +173,7 @@ impl Holder {
     fn push(&mut self, event: Event, data: &str) -> Result<bool, Failure> {
         match event {
             Event::Error(failure) => self.fail(self.rules.apply(failure, &HeaderMap::new(), data.as_bytes()))?,
-            Event::Finished if self.error.is_some() => self.note(Life::Bytes),
+            Event::Finished if self.error.is_some() => self.note(Activity::Bytes),
             Event::Finished if self.reader.may_add_calls() => self.note_content(self.hold == HoldBack::Opening),
             Event::Finished => self.finish()?,
             Event::ToolCallPart => self.note_content(self.hold == HoldBack::Opening),
@@ -181,8 +181,8 @@ impl Holder {
             Event::Content | Event::ToolCallsWhole if self.reader.has_content() => {
                 self.note_content(self.hold != HoldBack::Everything);
             }
-            _ if self.reader.is_thinking() => self.note(Life::Progress),
-            _ => self.note(Life::Bytes),
+            _ if self.reader.is_thinking() => self.note(Activity::Progress),
+            _ => self.note(Activity::Bytes),
         }
         Ok(self.is_flowing)
     }
@@ -190,8 +190,8 @@ impl Holder {
     fn finish(&mut self) -> Result<(), Failure> {
         match self.verdict() {
             // An empty answer must not win a race with another attempt.
-            Some(failure) if self.may_be_replaced(&failure) => self.note(Life::Bytes),
-            Some(failure) if !failure.is(Answered) && !failure.is(Suspect) => self.fail(failure)?,
+            Some(failure) if self.may_be_replaced(&failure) => self.note(Activity::Bytes),
+            Some(failure) if !failure.is_remark() => self.fail(failure)?,
             remark => self.answer(remark),
         }
         Ok(())
@@ -199,7 +199,7 @@ impl Holder {
 
     /// The rest of a bad sample is kept, since the caller gets it if no other attempt does better.
     fn fail(&mut self, failure: Failure) -> Result<(), Failure> {
-        self.note(Life::Bytes);
+        self.note(Activity::Bytes);
         let error = self.error.get_or_insert(failure);
         if error.is(BadSample) { Ok(()) } else { Err(error.clone()) }
     }
@@ -226,14 +226,14 @@ impl Holder {
     }
 
     fn note_content(&mut self, flows: bool) {
-        self.note(Life::Content);
+        self.note(Activity::Content);
         self.unsent.committed |= flows && !self.is_committed;
         self.is_committed |= flows;
         // Another choice may begin after all before it have finished.
         (self.is_flowing, self.is_answered, self.unsent.answered) = (flows, false, None);
     }
 
-    fn note(&mut self, life: Life) {
-        self.unsent.life = self.unsent.life.max(Some(life));
+    fn note(&mut self, activity: Activity) {
+        self.unsent.activity = self.unsent.activity.max(Some(activity));
     }
 }

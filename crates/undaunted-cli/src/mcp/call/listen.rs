@@ -1,4 +1,4 @@
-//! `subscriptions/listen`: one request for the client, made again of each life of the server.
+//! `subscriptions/listen`: one request for the client, made again of each instance of the server.
 
 use std::sync::Arc;
 use std::time::Instant;

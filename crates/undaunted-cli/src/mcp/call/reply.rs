@@ -14,7 +14,7 @@ use crate::mcp::wire::{Message, Role, code};
 /// Where an error or a result of ours says which write it is about.
 const WRITE: &str = "undaunted/write";
 
-/// How an attempt ended: with the server's answer and the life that gave it, or without.
+/// How an attempt ended: with the server's answer and the instance that gave it, or without.
 pub(super) type Answer = Result<(Message, Arc<Link>), Fault>;
 
 /// The response to a finished call. `answer` is that of the attempt that won, or that leads its failure.
@@ -48,7 +48,7 @@ pub(super) fn of_fault(request: &Message, fault: &Fault) -> Message {
     fault.answer.as_deref().cloned().unwrap_or_else(|| with_detail(request, &fault.failure.reason, Some(fault)))
 }
 
-/// The first answer of a tool from a new life of the server says that the old one's state is gone.
+/// The first answer of a tool from a new instance of the server says that the old one's state is gone.
 fn with_notice(answer: Message, link: &Link) -> Message {
     match answer.has(&["content"]).then(|| link.take_notice()).flatten() {
         Some(notice) => answer.with_item(&["content"], &text(notice)),

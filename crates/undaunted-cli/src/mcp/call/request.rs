@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use undaunted::{Effect, Plan, Policy, Settings, Target};
 
-use super::transport::{Call, GREETINGS};
+use super::transport::{Call, HANDSHAKES};
 use super::{listen, run, tool};
 use crate::mcp::client::Caller;
 use crate::mcp::link::Purpose;
@@ -55,7 +55,7 @@ async fn other(call: Call, caller: Caller) {
     let budget = wrapper.tools.budget(policy);
     let (policy, budget, effect) = match method {
         _ if SAFE_METHODS.contains(&method) => (policy.clone(), budget, Effect::Safe),
-        _ if GREETINGS.contains(&method) => (with_timeout(policy, None), budget, Effect::Safe),
+        _ if HANDSHAKES.contains(&method) => (with_timeout(policy, None), budget, Effect::Safe),
         "tasks/result" => (with_timeout(policy, None), None, Effect::Safe),
         _ => (with_timeout(policy, None), None, Effect::SingleRequestWrite),
     };

@@ -1,4 +1,4 @@
-//! A request as the driver's [`Transport`]: each attempt goes to the server's current life, under an id of its own.
+//! A request as the driver's [`Transport`]: each attempt goes to the server's current instance, under an id of its own.
 
 use std::future::ready;
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,7 @@ use undaunted::{Attempt, Effect, Failure, Kind, Plan};
 use super::reply::{self, Answer};
 use super::spans;
 use crate::mcp::fault::Fault;
-use crate::mcp::link::{Doubt, Link, Purpose};
+use crate::mcp::link::{HangCheck, Link, Purpose};
 use crate::mcp::progress::Progress;
 use crate::mcp::wire::Message;
 use crate::mcp::wrapper::Wrapper;
@@ -23,7 +23,7 @@ use crate::sync::lock;
 use crate::telemetry::CallTrace;
 
 /// The first request of a connection, which waits for the server to start.
-pub(super) const GREETINGS: &[&str] = &["initialize", "server/discover"];
+pub(super) const HANDSHAKES: &[&str] = &["initialize", "server/discover"];
 
 /// Tries to mend what made the server refuse a request, and says whether anything changed.
 pub(super) type Repair = for<'a> fn(&'a Call, &Fault) -> BoxFuture<'a, bool>;
@@ -40,7 +40,7 @@ pub(super) struct Call {
     purpose: Purpose,
     progress: Arc<Progress>,
     /// Set while an attempt is with the server. If it is still set once that attempt is over, it timed out.
-    unanswered: Arc<Mutex<Option<Doubt>>>,
+    unanswered: Arc<Mutex<Option<HangCheck>>>,
 }
 
 impl Call {
@@ -66,7 +66,7 @@ impl Call {
             plan = plan.with_effect(Effect::SingleRequestWrite);
         }
         // No two requests in flight may have one progress token, and a session has one handshake.
-        if self.progress.has_token() || self.is_greeting() {
+        if self.progress.has_token() || self.is_handshake() {
             plan = plan.stateful();
         }
         let mut recovery = Recovery::new(Arc::new(plan), self.arrived).with_repair();
@@ -80,8 +80,8 @@ impl Call {
         Driver::new(state, self)
     }
 
-    fn is_greeting(&self) -> bool {
-        GREETINGS.contains(&self.request.method())
+    fn is_handshake(&self) -> bool {
+        HANDSHAKES.contains(&self.request.method())
     }
 
     async fn exchange(&self, attempt: &Attempt, signals: Signals) -> Answer {
@@ -94,23 +94,23 @@ impl Call {
         if let Some(trace) = &self.trace {
             request = spans::mark(request, trace, attempt.number());
         }
-        let doubt = link.doubt().filter(|_| !self.is_greeting());
+        let check = link.hang_check().filter(|_| !self.is_handshake());
         let mut exchange = link.request(request, self.progress.track(signals.clone()), self.purpose.clone()).await;
         signals.send(Signal::Sent);
-        *lock(&self.unanswered) = doubt;
+        *lock(&self.unanswered) = check;
         let response = exchange.answer().await;
         lock(&self.unanswered).take();
         let response = response?;
         if response.asks_for_input() {
             self.wrapper.askers.note(&self.request, &response, tool);
         }
-        // A client chooses its revision by the very error that a greeting gets.
-        Ok((if self.is_greeting() { response } else { judge(response, &self.wrapper.rules)? }, link))
+        // A client chooses its protocol revision from the handshake's error, so that error is passed on as it is.
+        Ok((if self.is_handshake() { response } else { judge(response, &self.wrapper.rules)? }, link))
     }
 
     /// Has the server probed for a hang, if an attempt has just timed out.
     pub(super) fn check_server(&self) {
-        lock(&self.unanswered).as_ref().inspect(|doubt| doubt.raise(&self.request));
+        lock(&self.unanswered).as_ref().inspect(|check| check.raise(&self.request));
     }
 
     fn ending(&self, answer: Answer, is_late: bool) -> Ended<Answer> {
@@ -118,7 +118,8 @@ impl Call {
         let mut ended = Ended::new(failure, None);
         if matches!(self.purpose, Purpose::Write) {
             ended = match &answer {
-                // A late question has nobody to go to, so it is kept for the repeat like any result.
+                // A question that comes after its caller has left is stored like any result, so that the repeat gets
+                // it.
                 Ok((question, _)) if question.asks_for_input() && !is_late => ended.suspended(question.request_state()),
                 Ok((response, link)) => ended.with_receipt(self.receipt(response, link)),
                 Err(fault) => ended.with_receipt(Receipt::error(reply::of_fault(&self.request, fault).as_str())),

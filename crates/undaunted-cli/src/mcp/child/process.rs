@@ -66,12 +66,12 @@ impl Process {
             () = self.link.hung() => return Fault::broken("the server stopped answering"),
         }
         self.link.retire();
-        let status = self.last_words().await;
+        let status = self.drain_output().await;
         self.fault(status)
     }
 
     /// Lets through what a dying process has written. A grandchild may hold its streams open for ever.
-    async fn last_words(&mut self) -> Option<ExitStatus> {
+    async fn drain_output(&mut self) -> Option<ExitStatus> {
         let streams = async {
             if !self.reader.is_finished() {
                 let _ = (&mut self.reader).await;
@@ -104,7 +104,7 @@ impl Process {
             () = sleep(GRACE) => return None,
             () = hurried => return None,
         }
-        self.last_words().await.filter(|status| !status.success()).map(|status| self.fault(Some(status)))
+        self.drain_output().await.filter(|status| !status.success()).map(|status| self.fault(Some(status)))
     }
 
     /// Ends the process, and all that it started.

@@ -28,7 +28,7 @@ pub(crate) struct Endpoint {
     pub(super) renewals: Mutex<Renewals>,
 }
 
-/// What has come of giving up sessions on a suspicion.
+/// What has followed from replacing sessions that only seemed to have expired.
 #[derive(Default)]
 pub(super) struct Renewals {
     /// The method whose refusal ended the last session, and when, until a newer session answers it.

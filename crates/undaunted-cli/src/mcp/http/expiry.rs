@@ -101,7 +101,7 @@ impl Refusal<'_> {
     }
 }
 
-/// A session that answers what the last one refused has proved itself, and may be renewed in its turn.
+/// Once a new session has answered the method that the last one refused, a later refusal may renew it again.
 pub(super) fn note_answer(session: &Session, method: &str, status: StatusCode) {
     lock(&session.endpoint.renewals).on_trial.take_if(|(refused, _)| status.is_success() && refused == method);
 }

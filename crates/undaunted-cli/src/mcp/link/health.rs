@@ -15,13 +15,13 @@ use crate::sync::lock;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// What a request's timeout would say of the server that it was sent to.
-pub(crate) struct Doubt {
+pub(crate) struct HangCheck {
     link: Arc<Link>,
     /// The server's health was in doubt already when the request was sent.
     is_second: bool,
 }
 
-impl Doubt {
+impl HangCheck {
     /// Notes that `request` timed out, which may be the whole server's fault.
     pub(crate) fn raise(&self, request: &Message) {
         let method = if request.revision().is_some() { "server/discover" } else { "ping" };
@@ -35,12 +35,12 @@ impl Doubt {
 impl Link {
     /// For a request that is about to be sent. A remote server is never doubted: it is not ours to replace, and a new
     /// session would only lose its state.
-    pub(crate) fn doubt(self: &Arc<Self>) -> Option<Doubt> {
+    pub(crate) fn hang_check(self: &Arc<Self>) -> Option<HangCheck> {
         (!self.channel.is_remote())
-            .then(|| Doubt { link: self.clone(), is_second: self.health.borrow().probe.is_some() })
+            .then(|| HangCheck { link: self.clone(), is_second: self.health.borrow().probe.is_some() })
     }
 
-    pub(super) fn clear_doubt(&self) {
+    pub(super) fn clear_hang_check(&self) {
         self.health.send_if_modified(|health| std::mem::take(health).probe.is_some());
     }
 

@@ -39,7 +39,7 @@ impl Link {
 
     /// A response that nobody waits for is late, and is dropped.
     fn handle_response(&self, response: Message) {
-        self.clear_doubt();
+        self.clear_hang_check();
         let state = &mut *lock(&self.state);
         state.history.started = true;
         let matches = match response.id() {
@@ -73,7 +73,7 @@ impl Link {
         let state = lock(&self.state);
         match state.pending.values().find(|pending| pending.progress.token() == Some(&token)) {
             Some(pending) => {
-                self.clear_doubt();
+                self.clear_hang_check();
                 pending.progress.handle_progress(notice)
             }
             // A task goes on reporting under the token of the request that made it.

@@ -1,4 +1,4 @@
-//! One life of the server: a process, or an HTTP session.
+//! One instance of the server: a process, or an HTTP session.
 //!
 //! Every request on a link gets a number of our own as its id, so that no attempt can be mistaken for another.
 //! `state` holds what a link knows, and the other files each add one thing that it does.
@@ -12,6 +12,6 @@ mod state;
 mod tasks;
 mod unnamed;
 
-pub(super) use health::Doubt;
+pub(super) use health::HangCheck;
 pub(super) use purpose::{Purpose, Subscription};
 pub(super) use state::{Channel, Link};

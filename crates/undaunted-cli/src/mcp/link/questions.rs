@@ -90,9 +90,9 @@ impl Link {
 
     /// A restarted server counts from the start again, but to the client it is one session, where no id may recur.
     fn known_as(&self, id: &Id) -> Id {
-        match self.life {
+        match self.instance {
             0 => id.clone(),
-            life => Id::new(&json!(format!("undaunted-{life}-{id}")).to_string()),
+            instance => Id::new(&json!(format!("undaunted-{instance}-{id}")).to_string()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a link knows: the requests in flight on it, and how its life has gone.
+//! What a link knows: the requests in flight on it, and how its instance has gone.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -35,15 +35,15 @@ pub(crate) trait Channel: Send + Sync {
 }
 
 pub(crate) struct Link {
-    /// Which life this is, from 0.
-    pub(super) life: u64,
+    /// Which instance this is, from 0.
+    pub(super) instance: u64,
     pub(super) channel: Box<dyn Channel>,
     pub(super) client: Arc<Client>,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(super) state: Mutex<State>,
     pub(super) health: watch::Sender<Health>,
     pub(super) roots: watch::Sender<Roots>,
-    /// Cancelled once new requests should go to the next life.
+    /// Cancelled once new requests should go to the next instance.
     pub(super) retired: CancellationToken,
     owes_notice: AtomicBool,
 }
@@ -93,12 +93,12 @@ pub(super) enum Roots {
     Answered,
 }
 
-/// How far a life got.
+/// How far an instance got.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct History {
     /// It was sent `server/discover`, which some older servers die of.
     pub(crate) probed: bool,
-    /// It answered something, or was asked for more than a greeting.
+    /// It answered something, or was asked for more than a handshake.
     pub(crate) started: bool,
     /// It answered a tool call.
     pub(crate) worked: bool,
@@ -106,13 +106,13 @@ pub(crate) struct History {
 
 impl Link {
     pub(crate) fn new(
-        life: u64,
+        instance: u64,
         channel: Box<dyn Channel>,
         client: Arc<Client>,
         catalogue: Arc<Catalogue>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            life,
+            instance,
             channel,
             client,
             catalogue,
@@ -178,7 +178,7 @@ impl Link {
         lock(&self.state).tasks.watch(answer, grace);
     }
 
-    /// Notes that an earlier life held state that this one lacks.
+    /// Notes that an earlier instance held state that this one lacks.
     pub(crate) fn owe_notice(&self) {
         self.owes_notice.store(true, Ordering::Relaxed);
     }

@@ -10,7 +10,7 @@ pub(super) struct Tasks(HashMap<String, Task>);
 
 struct Task {
     heard_of: Instant,
-    /// For how long after that it may still finish.
+    /// The server is not restarted until the task has ended or has been silent for this long.
     grace: Duration,
 }
 

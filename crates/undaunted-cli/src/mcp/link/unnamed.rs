@@ -56,7 +56,7 @@ impl UnnamedErrors {
         if self.suspects.remove(id) { self.matches() } else { Vec::new() }
     }
 
-    /// A suspect that nobody waits for may have been the one, so the others can no longer be blamed.
+    /// The error may have been about this abandoned request, so it can no longer be matched with any of the others.
     pub(super) fn abandon(&mut self, id: &Id) {
         if self.suspects.contains(id) {
             self.suspects.clear();

@@ -1,4 +1,4 @@
-//! Which life of the server a request should go to.
+//! Which instance of the server a request should go to.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -28,7 +28,7 @@ pub(crate) struct Server {
     pub(super) client: Arc<Client>,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(super) status: watch::Sender<Status>,
-    /// The latest life, which may ask the client questions before it is up.
+    /// The latest instance, which may ask the client questions before it is up.
     pub(super) latest: Mutex<Option<Arc<Link>>>,
     /// Tells the supervisor that a call is waiting.
     pub(super) wanted: Notify,
@@ -75,13 +75,13 @@ impl Server {
         }
     }
 
-    /// For the client's answer to a question: the life that asked, and its own id for the question.
+    /// For the client's answer to a question: the instance that asked, and its own id for the question.
     pub(crate) fn close_question(&self, known_as: &Id) -> Option<(Arc<Link>, Id)> {
         let link = lock(&self.latest).clone()?;
         link.close_question(known_as).map(|id| (link, id))
     }
 
-    /// Takes note of a message that the server has accepted, in case its next life needs it too.
+    /// Takes note of a message that the server has accepted, in case its next instance needs it too.
     pub(crate) fn remember(&self, message: &Message, result: Option<&Message>) {
         lock(&self.replay).remember(message);
         if let Some(name) =

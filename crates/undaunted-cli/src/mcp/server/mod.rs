@@ -1,7 +1,7 @@
 //! The server as calls see it: always there, or about to be again.
 
 mod handle;
-mod life;
+mod instance;
 mod replay;
 mod supervise;
 

@@ -1,4 +1,4 @@
-//! What the client has told the server once, and every later life of the server must be told again.
+//! What the client has told the server once, and every later instance of the server must be told again.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::mcp::link::Link;
 use crate::mcp::wire::{Message, Role};
 
 /// As long as a client would wait.
-const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 const SETTING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ pub(super) struct Replay {
     discover: Option<Message>,
     log_level: Option<Message>,
     subscriptions: BTreeMap<String, Message>,
-    /// An earlier life asked for the client's roots, so the next will too.
+    /// An earlier instance asked for the client's roots, so the next will too.
     pub(super) needs_roots: bool,
 }
 
@@ -44,9 +44,9 @@ impl Replay {
 
     /// The client sees none of the answers.
     pub(super) async fn onto(self, link: &Arc<Link>) -> Result<(), Fault> {
-        if let Some(greeting) = self.initialize.or(self.discover) {
+        if let Some(handshake) = self.initialize.or(self.discover) {
             let silence = || Failure::new(Kind::Timeout).with_reason("the restarted server did not answer");
-            let answer = timeout(GREETING_TIMEOUT, link.ask(greeting)).await.map_err(|_| silence())??;
+            let answer = timeout(HANDSHAKE_TIMEOUT, link.ask(handshake)).await.map_err(|_| silence())??;
             if answer.role() == Role::Error {
                 let words = answer.get(&["message"]).unwrap_or_default();
                 return Err(Fault::broken("the restarted server refused the handshake").with_words(words));

@@ -8,7 +8,7 @@ use undaunted::policy::Span;
 use undaunted::{Action, Delivery};
 
 use super::handle::{Server, Status, Upstream};
-use super::life::Life;
+use super::instance::Instance;
 use crate::mcp::backoff::Backoff;
 use crate::mcp::child::Process;
 use crate::mcp::fault::Fault;
@@ -17,7 +17,7 @@ use crate::mcp::link::{Channel, Link};
 use crate::mcp::wire::Message;
 use crate::sync::lock;
 
-/// After this many failed lives in a row, the server is started only when a call wants it.
+/// After this many failed instances in a row, the server is started only when a call wants it.
 const EAGER_RESTARTS: u32 = 8;
 
 /// How long we stay to tell a client, in answer to its first request, why the server did not start.
@@ -46,53 +46,56 @@ impl Server {
             let fault = match self.begin(number) {
                 Err(fault) if !has_started => return Err(fault),
                 Err(fault) => self.publish_down(fault),
-                Ok(mut life) => {
-                    let link = life.link().clone();
+                Ok(mut instance) => {
+                    let link = instance.link().clone();
                     if has_started {
                         link.owe_notice();
                     }
-                    let Some(fault) = shutdown.begun.run_until_cancelled(self.live(&mut life)).await else {
-                        let fault = life.shut_down(&shutdown.hurry).await;
+                    let Some(fault) = shutdown.begun.run_until_cancelled(self.live(&mut instance)).await else {
+                        let fault = instance.shut_down(&shutdown.hurry).await;
                         return fault.filter(|_| !has_started && !link.history().started).map_or(Ok(()), Err);
                     };
                     let history = link.history();
                     has_started |= history.started;
-                    let fault = if has_started { fault } else { fault.for_good() };
+                    let fault = if has_started { fault } else { fault.permanent() };
                     if !(has_started || number == 0 && history.probed) {
                         self.publish_gone(fault.clone());
-                        tokio::join!(self.bury(life, &fault), shutdown.begun.run_until_cancelled(sleep(LINGER)));
+                        tokio::join!(
+                            self.clean_up(instance, &fault),
+                            shutdown.begun.run_until_cancelled(sleep(LINGER))
+                        );
                         return Err(fault);
                     }
-                    self.bury(life, &fault).await;
+                    self.clean_up(instance, &fault).await;
                     if history.worked {
                         backoff.reset();
                     }
                     fault
                 }
             };
-            if shutdown.begun.run_until_cancelled(self.rest(&mut backoff, began, &fault)).await.is_none() {
+            if shutdown.begun.run_until_cancelled(self.wait_to_restart(&mut backoff, began, &fault)).await.is_none() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn begin(&self, number: u64) -> Result<Life, Fault> {
+    fn begin(&self, number: u64) -> Result<Instance, Fault> {
         let link = |channel: Box<dyn Channel>| Link::new(number, channel, self.client.clone(), self.catalogue.clone());
         Ok(match &self.upstream {
-            Upstream::Command(words) => Life::Process(Box::new(Process::start(words, link)?)),
+            Upstream::Command(words) => Instance::Process(Box::new(Process::start(words, link)?)),
             Upstream::Url(endpoint) => {
                 let session = Session::new(endpoint.clone());
-                Life::Session(link(Box::new(session.clone())), session)
+                Instance::Session(link(Box::new(session.clone())), session)
             }
         })
     }
 
-    /// Brings a life into service, and returns why it ended.
-    async fn live(&self, life: &mut Life) -> Fault {
-        let (link, replay) = (life.link().clone(), lock(&self.replay).clone());
+    /// Brings an instance into service, and returns why it ended.
+    async fn live(&self, instance: &mut Instance) -> Fault {
+        let (link, replay) = (instance.link().clone(), lock(&self.replay).clone());
         *lock(&self.latest) = Some(link.clone());
-        let mut ended = std::pin::pin!(life.ended());
+        let mut ended = std::pin::pin!(instance.ended());
         let replayed = tokio::select! {
             biased;
             replayed = replay.onto(&link) => replayed,
@@ -114,16 +117,16 @@ impl Server {
     }
 
     fn publish_gone(&self, fault: Fault) {
-        self.status.send_replace(Status::Gone(fault.for_good().with_delivery(Delivery::NotSent)));
+        self.status.send_replace(Status::Gone(fault.permanent().with_delivery(Delivery::NotSent)));
     }
 
-    async fn bury(&self, life: Life, fault: &Fault) {
-        let link = life.link().clone();
+    async fn clean_up(&self, instance: Instance, fault: &Fault) {
+        let link = instance.link().clone();
         link.retire();
         let questions = link.withdraw_questions();
         lock(&self.replay).needs_roots |= link.has_asked_for_roots();
         // Each request of an expired session has a response of its own coming, which knows more than we do.
-        if let Life::Process(process) = life {
+        if let Instance::Process(process) = instance {
             link.end(fault);
             process.stop().await;
         }
@@ -135,7 +138,7 @@ impl Server {
         });
     }
 
-    async fn rest(&self, backoff: &mut Backoff, began: Instant, fault: &Fault) {
+    async fn wait_to_restart(&self, backoff: &mut Backoff, began: Instant, fault: &Fault) {
         let delay = backoff.after(began.elapsed());
         let is_refused = self.is_remote() && fault.failure.action != Action::Retry;
         let eager = backoff.failures() <= EAGER_RESTARTS && !is_refused;

@@ -18,15 +18,10 @@ pub(super) enum Endpoint {
     Unknown,
 }
 
-/// The POSTs that we know, by the end of their path, under any route: providers serve one another's APIs.
-/// The first match counts.
+/// The POSTs that we know besides those that generate, by the end of their path, under any route: providers serve one
+/// another's APIs. The first match counts.
 #[rustfmt::skip]
 const POSTS: &[(Endpoint, &[&str])] = &[
-    (Endpoint::Generation(Api::Chat), &["/chat/completions"]),
-    (Endpoint::Generation(Api::Completions), &["/completions"]),
-    (Endpoint::Generation(Api::Responses), &["/responses"]),
-    (Endpoint::Generation(Api::Messages), &["/messages"]),
-    (Endpoint::Generation(Api::Gemini), &[":generateContent", ":streamGenerateContent"]),
     (Endpoint::Safe, &[
         "/responses/compact", "/responses/input_tokens", "/messages/count_tokens", "/embeddings", "/embedding",
         "/embed", "/moderations", "/rerank", "/reranking", "/classify", "/decisions", "/search", "/ocr", "/tokenize",
@@ -53,11 +48,12 @@ impl Endpoint {
             return Self::Safe;
         }
         let path = path.trim_end_matches('/');
-        let known = POSTS.iter().find(|(_, ends)| ends.iter().any(|end| path.ends_with(end)));
+        let other = || POSTS.iter().find(|(_, ends)| ends.iter().any(|end| path.ends_with(end))).map(|row| row.0);
+        let known = Api::at_path(path).map(Self::Generation).or_else(other);
         match known.filter(|_| method == Method::POST) {
             _ if dialect == Dialect::Http => Self::Write,
-            Some((Self::Generation(_), _)) if STORED.iter().any(|stored| path.contains(stored)) => Self::Write,
-            Some((endpoint, _)) => *endpoint,
+            Some(Self::Generation(_)) if STORED.iter().any(|stored| path.contains(stored)) => Self::Write,
+            Some(endpoint) => endpoint,
             None if method == Method::POST => Self::of_cloud(path),
             None => Self::Unknown,
         }

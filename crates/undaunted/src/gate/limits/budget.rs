@@ -101,7 +101,7 @@ impl Budget {
         self.known = None;
     }
 
-    /// Whether it holds sends back, and has not been found wanting.
+    /// Whether it is holding sends back, and refusals have not shown that this is too little.
     pub(super) fn is_enough(&self) -> bool {
         self.in_force().is_some_and(|(known, _, reserve)| known.window.is_fixed || reserve < MOST_RESERVE)
     }

@@ -13,8 +13,9 @@ use super::trial::{Trial, Verdict};
 const TRIAL_PACE: f64 = 0.9;
 /// The acceptances that a first trial's pace is measured on. After a failed trial, the next is measured on more.
 const FIRST_MEASURE: u32 = 4;
-/// A verdict of noise may be wrong, or outdated. It stands for this many refusals, and the next for three times as many.
-const FIRST_RESPITE: u32 = 24;
+/// After a trial has found only noise, another may begin after this many refusals. Each further such trial triples
+/// that.
+const REFUSALS_BEFORE_RETRIAL: u32 = 24;
 /// With this share refused, a trial is short enough to be worth making though nothing else suggests a limit.
 const HEAVY: f64 = 0.6;
 /// The same in a fleet, where the spacing of one process's sends shows nothing.
@@ -42,7 +43,7 @@ pub(super) struct Control {
     by_count: (f64, i32),
     failed_trials: u32,
     /// The refusals still to come before there may be another trial.
-    respite: u32,
+    refusals_before_trial: u32,
 }
 
 #[derive(Debug)]
@@ -86,7 +87,7 @@ impl Control {
                 }
             }
             (None, None) => {
-                self.respite = self.respite.saturating_sub(outcome.refused.into());
+                self.refusals_before_trial = self.refusals_before_trial.saturating_sub(outcome.refused.into());
                 self.spacing.observe(outcome);
                 self.excess.observe(outcome, 0.0);
             }
@@ -99,7 +100,8 @@ impl Control {
     }
 
     pub(super) fn wants_trial(&self, is_in_fleet: bool) -> bool {
-        let Some(stretch) = self.stretch().filter(|_| self.excess.is_alarming() && self.respite == 0) else {
+        let Some(stretch) = self.stretch().filter(|_| self.excess.is_alarming() && self.refusals_before_trial == 0)
+        else {
             return false;
         };
         self.pace.is_some()
@@ -118,12 +120,12 @@ impl Control {
         self.by_count = (stretch.rate(None), 0);
         let rate = TRIAL_PACE * stretch.rate(unit);
         self.pace = Some(Pace::new(now, rate, unit).following(self.pace.as_ref()));
-        (self.excess, self.spacing, self.respite) = Default::default();
+        (self.excess, self.spacing, self.refusals_before_trial) = Default::default();
     }
 
     /// A pace by size sends small requests in quick succession, so if those are what is refused, the limit
     /// is on requests after all. Returns whether this refusal has shown that, and so changed the pace.
-    pub(super) fn doubt_size(&mut self, now: Instant, tokens: f64) -> bool {
+    pub(super) fn reconsider_unit(&mut self, now: Instant, tokens: f64) -> bool {
         let Some(unit) = self.pace.as_ref().and_then(Pace::unit) else { return false };
         let (rate, small) = &mut self.by_count;
         *small = (*small + if tokens < unit / 3.0 { 1 } else { -1 }).max(-4);
@@ -148,7 +150,7 @@ impl Control {
     }
 
     fn give_up(&mut self) {
-        self.respite = FIRST_RESPITE * 3_u32.pow(self.failed_trials.min(4));
+        self.refusals_before_trial = REFUSALS_BEFORE_RETRIAL * 3_u32.pow(self.failed_trials.min(4));
         (self.failed_trials, self.excess, self.noise) =
             (self.failed_trials.saturating_add(1), Excess::default(), Share::default());
         self.lift();
@@ -205,7 +207,7 @@ mod tests {
             || Control { pace: Some(Pace::new(now, 1.0, Some(9e3))), by_count: (10.0, 0), ..Control::default() };
         let rate_after = |refused: [f64; 3]| {
             let mut control = paced();
-            refused.iter().for_each(|tokens| _ = control.doubt_size(now, *tokens));
+            refused.iter().for_each(|tokens| _ = control.reconsider_unit(now, *tokens));
             control.pace.unwrap().rate()
         };
         assert_eq!([[1e3, 5e4, 1e3], [1e3, 2e3, 1e3]].map(rate_after), [1.0, 9.0]);

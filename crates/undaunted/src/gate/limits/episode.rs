@@ -88,7 +88,7 @@ impl Episode {
                 self.control = Control::default();
                 continue;
             }
-            if outcome.refused && self.control.doubt_size(now, outcome.tokens) {
+            if outcome.refused && self.control.reconsider_unit(now, outcome.tokens) {
                 self.costs.forget_refusals();
             }
             self.control.observe(now, outcome);

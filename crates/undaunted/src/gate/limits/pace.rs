@@ -25,11 +25,12 @@ const FASTEST_GROWTH: (f64, f64) = (0.2, 0.7);
 const SHORTEST_LAP: f64 = 8.0;
 /// Stray refusals cannot take the pace below this part of a rate that the target has accepted.
 const FLOOR: f64 = 0.92;
-/// A wasted request costs less than an idle limit, so this many times the noise is excused, and this much at once.
+/// Refusals up to `EXCUSED` times the usual noise do not cut the pace, since a wasted request costs less than an unused
+/// limit. At most `MOST_EXCUSED` are saved up.
 const EXCUSED: f64 = 3.0;
 const MOST_EXCUSED: f64 = 4.0;
 /// A new pace first lets the target regain so many requests, as a margin for error.
-const BREATHER: f64 = 1.0;
+const FIRST_GAP: f64 = 1.0;
 /// How far sends may bunch, which makes up for timers that fire late.
 const SLACK: Duration = Duration::from_millis(20);
 
@@ -66,7 +67,7 @@ impl Pace {
     /// For a target that has just been refusing, and so has nothing in hand.
     pub(super) fn new(now: Instant, rate: f64, unit: Option<f64>) -> Self {
         let (confidence, lap) = (FIRST_CONFIDENCE, Lap { began: now, accepted: 0.0, doubt: 1.0 });
-        let latest = after(now, Duration::try_from_secs_f64(BREATHER / rate).unwrap_or_default().min(PLATEAU));
+        let latest = after(now, Duration::try_from_secs_f64(FIRST_GAP / rate).unwrap_or_default().min(PLATEAU));
         // A rate in tokens that was measured on a few requests may be far out.
         let floor = if unit.is_some() { rate / 2.0 } else { rate };
         Self { rate, floor, unit, latest, confidence, cut_at: now, accepted: 0.0, lap, measured: rate, excused: 0.0 }

@@ -22,7 +22,7 @@ pub(super) struct Pause {
     previous_hint: Option<Duration>,
     /// If a hint speaks for every caller, nothing sent in this time is accepted.
     closed: Option<Range<Instant>>,
-    /// Something was, so until then hints bind only their own calls.
+    /// A request was accepted in spite of a hint, so until then hints bind only the calls that got them.
     doubted_until: Option<Instant>,
 }
 

@@ -1,6 +1,6 @@
 //! Finds a limit on how many requests run at once, which no pace would suit, and keeps to it.
 //!
-//! Its mark is plain: whatever finds so many running is refused, and whatever finds fewer is accepted.
+//! It is easy to recognise: a request that finds that many running is refused, and one that finds fewer is accepted.
 
 /// How often a freed place must have ended the refusals before the limit is believed.
 const TELLING: u32 = 5;

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::presence::Witness;
+use super::presence::LocalView;
 use super::record::Record;
 use super::rules::{Claimant, Ruling, claim};
 use super::time::{DAY, Millis};
@@ -40,11 +40,11 @@ struct Call {
 }
 
 impl World {
-    fn as_seen_by<T>(&mut self, process: &str, rule: impl FnOnce(&mut Vec<Record>, &Witness) -> T) -> T {
+    fn as_seen_by<T>(&mut self, process: &str, rule: impl FnOnce(&mut Vec<Record>, &LocalView) -> T) -> T {
         super::retention::prune(&mut self.records, self.now);
         let is_held = &|token| self.occupied.contains(&token);
         let has_ended = &|process: &str| self.ended.contains(process);
-        rule(&mut self.records, &Witness { now: self.now, process, is_held, has_ended })
+        rule(&mut self.records, &LocalView { now: self.now, process, is_held, has_ended })
     }
 
     fn call(&mut self, process: &'static str, write: Write) -> Call {
@@ -64,26 +64,26 @@ impl World {
         let Call { caller, runner, arrived, made, .. } = *call;
         let (new_id, following) = (&runner.to_string(), call.following.as_deref());
         let claimant = Claimant { write: &call.write, caller, runner, arrived, made, following, new_id };
-        let (ruling, index) = self.as_seen_by(call.process, |records, witness| claim(records, &claimant, witness));
+        let (ruling, index) = self.as_seen_by(call.process, |records, view| claim(records, &claimant, view));
         let index = index.filter(|_| !matches!(ruling, Ruling::Conflict | Ruling::Reworded));
         call.following = index.map(|index| self.records[index].id.clone());
         call.ruling = ruling.clone();
         ruling
     }
 
-    fn with_record<T>(&mut self, process: &str, call: &Call, rule: impl FnOnce(&mut Record, &Witness) -> T) -> T {
-        self.as_seen_by(process, |records, witness| {
-            rule(records.iter_mut().find(|record| Some(&record.id) == call.following.as_ref()).unwrap(), witness)
+    fn with_record<T>(&mut self, process: &str, call: &Call, rule: impl FnOnce(&mut Record, &LocalView) -> T) -> T {
+        self.as_seen_by(process, |records, view| {
+            rule(records.iter_mut().find(|record| Some(&record.id) == call.following.as_ref()).unwrap(), view)
         })
     }
 
     fn finish(&mut self, call: &Call, ending: Ending) -> bool {
-        self.with_record(call.process, call, |record, witness| endings::finish(record, call.runner, &ending, witness))
+        self.with_record(call.process, call, |record, view| endings::finish(record, call.runner, &ending, view))
     }
 
     fn resolve(&mut self, call: &Call, resolution: Resolution) -> bool {
-        self.with_record("person", call, |record, witness| {
-            endings::resolve(record, &resolution, &Attribution::new("ann"), witness)
+        self.with_record("person", call, |record, view| {
+            endings::resolve(record, &resolution, &Attribution::new("ann"), view)
         })
     }
 
@@ -100,7 +100,7 @@ impl World {
 
     fn heartbeat(&mut self, process: &str) {
         self.now += 1000;
-        self.as_seen_by(process, |records, witness| records.iter_mut().for_each(|record| record.renew(witness)));
+        self.as_seen_by(process, |records, view| records.iter_mut().for_each(|record| record.renew(view)));
     }
 }
 

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use super::state::{Stage, WriteState};
 use super::store_request::StoreRequest;
-use crate::failure::{Circumstance, Failure};
+use crate::failure::Failure;
 use crate::ledger::{Ending, Receipt, Resolution};
 use crate::recovery::call::Phase;
-use crate::recovery::effect::{Effect, Trace};
+use crate::recovery::effect::{Consequence, Effect};
 
 impl WriteState {
     /// The running attempt ended the write, or suspended it.
@@ -51,31 +51,29 @@ impl WriteState {
     }
 
     /// How to read an attempt's end if it comes after its caller has stopped waiting.
-    pub(crate) fn hindsight(&self) -> Hindsight {
+    pub(crate) fn late_end_reader(&self) -> LateEndReader {
         let plan = &self.recovery.plan;
-        Hindsight { effect: plan.effect, is_sole_attempt: !plan.deduplicated }
+        LateEndReader { effect: plan.effect, is_sole_attempt: !plan.deduplicated }
     }
 }
 
 /// The ending of a write whose failure is the tool's definite answer.
 fn answer(effect: Effect, failure: &Failure, error: String) -> Option<Ending> {
-    let is_answer = failure.is(Circumstance::Answered)
-        || failure.is(Circumstance::Suspect)
-        || effect.trace(failure) == Trace::Answer;
+    let is_answer = failure.is_remark() || effect.consequence(failure) == Consequence::Answer;
     is_answer.then(|| Ending::Done(Receipt::error(error)))
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Hindsight {
+pub(crate) struct LateEndReader {
     effect: Effect,
-    /// No other attempt can be in doubt, so this one's failure speaks for the write.
+    /// No other attempt can be in doubt, so this attempt's ending is the write's ending.
     is_sole_attempt: bool,
 }
 
-impl Hindsight {
+impl LateEndReader {
     /// `None` if the failure settles nothing.
     pub(crate) fn ending(self, failure: &Failure, error: String) -> Option<Ending> {
-        let failed = || (self.effect.trace(failure) == Trace::Nothing).then_some(Ending::Failed);
+        let failed = || (self.effect.consequence(failure) == Consequence::Nothing).then_some(Ending::Failed);
         answer(self.effect, failure, error).or_else(failed).filter(|_| self.is_sole_attempt)
     }
 }

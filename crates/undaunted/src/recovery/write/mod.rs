@@ -8,6 +8,6 @@ mod replies;
 mod state;
 mod store_request;
 
-pub(crate) use attempts::Hindsight;
+pub(crate) use attempts::LateEndReader;
 pub(crate) use state::{Next, WriteState};
 pub(crate) use store_request::{StoreReply, StoreRequest};

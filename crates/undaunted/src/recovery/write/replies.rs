@@ -73,7 +73,7 @@ impl WriteState {
             Refusal::Unrecorded { .. } => GaveUp::Unrecorded,
             _ => GaveUp::Unsettled,
         };
-        // An earlier doubt outranks "not sent", which would invite another try.
+        // If an earlier run is in doubt, the caller must hear that. "Not sent" would invite another try.
         let was_in_doubt = self.recovery.in_doubt || (self.subject().is_some() && matches!(self.stage, Stage::Over));
         self.recovery.in_doubt = was_in_doubt || why == GaveUp::Unsettled;
         if !(was_in_doubt && why == GaveUp::Unrecorded) {

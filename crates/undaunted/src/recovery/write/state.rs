@@ -30,7 +30,7 @@ pub(super) enum Stage {
     Verifying {
         has_lease: bool,
     },
-    /// The lease is held, and the recovery has its way.
+    /// The lease is held, and the `Recovery` decides each step.
     Running,
     Over,
 }
@@ -49,7 +49,7 @@ pub(crate) struct WriteState {
     /// Until when an unknown outcome is waited out instead of refused.
     pub(super) patience: Option<Instant>,
     pub(super) has_verified: bool,
-    /// Time has passed since the store last vouched for the lease, in which it could have lapsed.
+    /// The lease could have lapsed since the store last confirmed it, so it is checked before the next attempt.
     pub(super) is_stale: bool,
 }
 
@@ -171,8 +171,8 @@ impl WriteState {
         }
     }
 
-    /// Starts a failed call afresh. With no `patience`, that is somebody's word that an unknown
-    /// write did not happen; with it, the call waits that long for the write to be settled.
+    /// Starts a failed call afresh. With no `patience`, an unknown write is first settled as not having happened;
+    /// with it, the call waits that long for the write to be settled.
     pub(crate) fn try_again(&mut self, now: Instant, patience: Option<Duration>) -> bool {
         if !matches!(self.stage, Stage::Over) || self.replay.is_some() {
             return false;

@@ -10,7 +10,7 @@ pub(crate) enum StoreRequest {
     Confirm,
     /// Apply a finding, in the name of the hook that made it.
     Settle(Box<UnknownWrite>, Resolution, &'static str),
-    /// Give the lease up, with this ending. With none, an attempt is still out, and will have the last word.
+    /// Give the lease up, with this ending. With none, an attempt is still running, and records its own ending.
     Record(Option<Ending>),
 }
 

@@ -2,7 +2,7 @@
 
 mod connection;
 mod private;
-mod roll;
+mod process_locks;
 mod schema;
 
 use std::path::Path;
@@ -10,20 +10,20 @@ use std::path::Path;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use self::connection::Database;
-use self::roll::Roll;
+use self::process_locks::ProcessLocks;
 use super::backend::{Backend, Change, Durability, Edit, Entry, Fault, Prune, SWEEP_BATCH, Visit, system_time};
 use crate::ledger::retention::{KEEP_HISTORY, MAX_HISTORY};
 
 pub(super) struct Sqlite {
     database: Database,
-    roll: Roll,
+    process_locks: ProcessLocks,
 }
 
 impl Sqlite {
     pub(super) fn open(path: &Path) -> Result<Self, Fault> {
         let database = Database::open(path)?;
         database.with(Durability::Synced, schema::prepare)?;
-        Ok(Self { database, roll: Roll::beside(&path.canonicalize()?) })
+        Ok(Self { database, process_locks: ProcessLocks::beside(&path.canonicalize()?) })
     }
 }
 
@@ -102,11 +102,11 @@ impl Backend for Sqlite {
     }
 
     fn announce(&self, process: &str) -> Result<(), Fault> {
-        Ok(self.roll.sign(process)?)
+        Ok(self.process_locks.register(process)?)
     }
 
     fn has_ended(&self, process: &str) -> bool {
-        self.roll.has_ended(process)
+        self.process_locks.has_ended(process)
     }
 }
 

@@ -4,8 +4,8 @@
 //! in Redis, which announces it; a second thread hears announcements. So no call waits for Redis, a
 //! healthy fleet sends it nothing but a ping, and without it the gates simply carry on alone.
 
-mod agenda;
 mod orders;
+mod work_queue;
 
 use std::collections::HashSet;
 use std::sync::mpsc::{self, Sender};
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use redis::{Commands, Connection, RedisResult, Script};
 
-use self::agenda::{Agenda, Work};
+use self::work_queue::{Work, WorkQueue};
 use super::Server;
 use crate::gate::{Gate, Gates};
 use crate::store::backend::Fault;
@@ -35,7 +35,7 @@ static EXCHANGE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("e
 struct Link {
     server: Server,
     process: String,
-    agenda: Agenda,
+    work_queue: WorkQueue,
     /// Held by the gates, so that the threads end when the last of them has gone.
     wanted: Weak<()>,
 }
@@ -46,13 +46,13 @@ pub(crate) fn share(server: Server, process: &str) -> Gates {
     let link = Arc::new(Link {
         server,
         process: process.to_owned(),
-        agenda: Agenda::default(),
+        work_queue: WorkQueue::default(),
         wanted: Arc::downgrade(&wanted),
     });
     let (told, listener) = (link.clone(), link.clone());
     let tell = Arc::new(move |name: &str| {
         let _ = &wanted;
-        told.agenda.add(name);
+        told.work_queue.add(name);
     });
     let gates = Gates::reporting_to(tell, broadcast);
     let (settled, first_exchange) = mpsc::channel();
@@ -92,7 +92,7 @@ impl Link {
         if std::mem::take(is_lost) {
             tracing::info!(store = %self.server, "Redis is back; gates are shared again");
         }
-        self.agenda.add_everything();
+        self.work_queue.add_everything();
         while self.wanted.strong_count() > 0 {
             match subscription.get_message() {
                 Ok(message) => self.hear(&message.get_payload::<String>()?),
@@ -106,15 +106,15 @@ impl Link {
     fn hear(&self, announcement: &str) {
         match announcement.split_once(' ') {
             Some((process, _)) if process == self.process => {}
-            Some((_, name)) => self.agenda.add(name),
-            None => self.agenda.add_order(announcement),
+            Some((_, name)) => self.work_queue.add(name),
+            None => self.work_queue.add_order(announcement),
         }
     }
 
     fn exchange_all(&self, find: impl Fn() -> Option<Gates>, settled: Sender<()>) {
         let (mut connection, mut settled) = (None, Some(settled));
         loop {
-            let work = self.agenda.take(PING_EVERY);
+            let work = self.work_queue.take(PING_EVERY);
             let Some(gates) = find() else { return };
             if work.is_empty() {
                 continue;
@@ -122,7 +122,7 @@ impl Link {
             let was_connected = connection.is_some();
             if let Err(error) = self.carry_out(&mut connection, &gates, work) {
                 tracing::debug!(store = %self.server, %error, "gates could not be exchanged");
-                self.agenda.add_everything();
+                self.work_queue.add_everything();
                 // A server closes idle connections, which says nothing of its health.
                 if !was_connected {
                     thread::sleep(RECONNECT_AFTER);
@@ -160,7 +160,7 @@ impl Link {
         script.key(INDEX_KEY).arg(CHANNEL).arg(&self.process).arg(name).arg(serde_json::to_string(&update)?);
         let view = script.invoke::<String>(connection).inspect_err(|_| gate.keep(&update))?;
         if let Some(again) = gate.adopt(Instant::now(), &update, &serde_json::from_str(&view)?) {
-            self.agenda.add_at(name, again);
+            self.work_queue.add_at(name, again);
         }
         Ok(())
     }

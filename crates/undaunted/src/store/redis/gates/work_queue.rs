@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::sync::{lock, wait_while};
 
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct WorkQueue {
     items: Mutex<Items>,
     added: Condvar,
 }
@@ -33,7 +33,7 @@ impl Work {
     }
 }
 
-impl Agenda {
+impl WorkQueue {
     pub(super) fn add(&self, name: &str) {
         lock(&self.items).now.names.insert(name.to_owned());
         self.added.notify_one();

@@ -1,4 +1,4 @@
-//! One life of the server, as its supervisor holds it.
+//! One instance of the server, as its supervisor holds it.
 
 use std::sync::Arc;
 
@@ -9,12 +9,12 @@ use crate::mcp::fault::Fault;
 use crate::mcp::http::Session;
 use crate::mcp::link::Link;
 
-pub(super) enum Life {
+pub(super) enum Instance {
     Process(Box<Process>),
     Session(Arc<Link>, Session),
 }
 
-impl Life {
+impl Instance {
     pub(super) fn link(&self) -> &Arc<Link> {
         match self {
             Self::Process(process) => &process.link,

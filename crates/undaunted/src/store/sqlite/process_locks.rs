@@ -15,19 +15,19 @@ use crate::sync::lock;
 /// A file younger than this may be one that its process is just about to lock.
 const GRACE: Duration = Duration::from_secs(60);
 
-pub(super) struct Roll {
+pub(super) struct ProcessLocks {
     directory: PathBuf,
     own: Mutex<Option<(PathBuf, File)>>,
 }
 
-impl Roll {
+impl ProcessLocks {
     pub(super) fn beside(database: &Path) -> Self {
         let mut directory = database.as_os_str().to_owned();
         directory.push("-live");
         Self { directory: directory.into(), own: Mutex::default() }
     }
 
-    pub(super) fn sign(&self, process: &str) -> io::Result<()> {
+    pub(super) fn register(&self, process: &str) -> io::Result<()> {
         let mut own = lock(&self.own);
         if own.is_none() {
             create_private_directory(&self.directory)?;
@@ -60,10 +60,10 @@ impl Roll {
     }
 }
 
-impl Drop for Roll {
+impl Drop for ProcessLocks {
     fn drop(&mut self) {
         if let Some((path, _)) = lock(&self.own).take() {
-            // If it stays, the next process to sign removes it.
+            // If it stays, the next process to register removes it.
             let _ = fs::remove_file(path);
         }
     }
