@@ -41,8 +41,12 @@ impl Args {
         let (changed, consequence) = if self.reopen {
             (store.reopen(id, &by), "is in doubt again. A repeat will be refused until it is settled.")
         } else if self.happened {
+            let repeat = match self.result {
+                Some(_) => "happened. A repeat will get this result, and will not run.",
+                None => "happened. A repeat will be told so.",
+            };
             let receipt = self.result.map_or_else(Receipt::without_result, Receipt::new);
-            (store.resolve_as(id, Resolution::Happened(receipt), &by), "happened. A repeat will be told so.")
+            (store.resolve_as(id, Resolution::Happened(receipt), &by), repeat)
         } else {
             (store.resolve_as(id, Resolution::NotHappened, &by), "did not happen. A repeat will run.")
         };
