@@ -23,6 +23,7 @@ from undaunted._failure import Kind
 from undaunted._log import logger
 from undaunted._options import check_functions
 from undaunted._policy import STREAM_LIMITS, Settings, warn_if_set
+from undaunted.adk._private import is_empty
 from undaunted.adk._responses import failure_in
 
 # A session that has worked for this many seconds has recovered, and its next failure starts a new count.
@@ -155,7 +156,7 @@ class _Session:
 
     def _has_left(self) -> bool:
         """Whether the user has closed the queue, and a connection has already taken all that was in it."""
-        return self._queue.closed and self._queue._queue.empty()
+        return self._queue.closed and is_empty(self._queue)
 
     def _ends_the_session(self, event: Event) -> bool:
         update = event.live_session_resumption_update

@@ -26,14 +26,19 @@ from undaunted._agent.targets import gate_of, hosted_model, target_behind
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
 from undaunted._options import OnFailure, RetryOn, check_store, listed, price_list, warn_if_unpriced
 from undaunted._policy import Settings, warn_if_set
+from undaunted.adk._call_ids import adapt_call_ids
 from undaunted.adk._history import mended
+from undaunted.adk._private import ModelGroup
 from undaunted.adk._responses import Answer, failure_in, usage_in
 
 _GEMINI_URL = "https://generativelanguage.googleapis.com"
 
 
-class ResilientLlm(BaseLlm):
+class ResilientLlm(ModelGroup):
     """Wraps a model with retries, timeouts, a shared gate and fallbacks. The models themselves are not changed.
+
+    ADK prepares a request by its model's class and attributes, so this passes for its primary: `isinstance` says that
+    it is one, and it has that one's attributes.
 
     Args:
         model: The primary model, or its name.
@@ -48,7 +53,6 @@ class ResilientLlm(BaseLlm):
         store: A Redis URL, through which the gates are shared among processes.
     """
 
-    _models: list[BaseLlm] = PrivateAttr()
     _policy: Policy = PrivateAttr()
     _hooks: Hooks = PrivateAttr()
     _hold: Hold = PrivateAttr()
@@ -80,7 +84,6 @@ class ResilientLlm(BaseLlm):
             warn_if_set("ResilientLlm", {"store": store}, ["store"], "only a Redis store shares gates")
         models = [LLMRegistry.new_llm(each) if isinstance(each, str) else each for each in (model, *fallbacks)]
         super().__init__(model=models[0].model)
-        self._models = models
         self._policy = options.model_policy(policy, settings)
         self._hold = hold
         self._repairs = repairs(on_broken_history)
@@ -88,14 +91,31 @@ class ResilientLlm(BaseLlm):
         warn_if_unpriced(self._prices, [each.model for each in models])
         self._store = store
         self._hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=False)
+        # Last, since pydantic sets an attribute by way of `__class__`.
+        self._models = models
 
     @property
     def capabilities(self) -> LlmCapabilities:
         """Those of the primary."""
         return self._models[0].capabilities
 
-    def _supports_dynamic_instruction_routing(self) -> bool:
-        return all(model._supports_dynamic_instruction_routing() for model in self._models)
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[BaseLlm]:  # type: ignore[override]
+        return self._models[0].__class__ if self._is_built() else type(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.__private_attributes__ or name.startswith("__") or not self._is_built():
+            return super().__getattr__(name)  # type: ignore[misc]
+        if name == "use_interactions_api" and len(self._models) > 1:
+            # ADK would leave the history at the provider, and send only the latest turn, which no fallback could use.
+            return False
+        return getattr(self._models[0], name)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(repr(each.model) for each in self._models)})"
+
+    def _is_built(self) -> bool:
+        return bool((getattr(self, "__pydantic_private__", None) or {}).get("_models"))
 
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
@@ -115,14 +135,16 @@ class ResilientLlm(BaseLlm):
             if requests[attempt.target_index] is not llm_request:
                 attempt.changed(REPAIRED)
             request = _snapshot(requests[attempt.target_index], model, is_fallback=attempt.target_index > 0)
+            if attempt.target_index > 0 or _uses_interactions(model):
+                adapt_call_ids(request.contents, pairs_by_id=not isinstance(model, Gemini) or _uses_interactions(model))
             answer = Answer(attempt, hold=self._hold, streamed=stream, is_adks=_is_adks(model))
             fields = sdk.retry_free_fields(model, answer.hear)
             model = model.model_copy(update=fields) if fields else model
             return answer.over(model.generate_content_async(request, stream))
 
         targets, facts = [self._target(model) for model in self._models], _facts_of(llm_request)
-        # With a `cache_config`, any attempt may make a cache at the provider.
-        stateful = llm_request.cache_config is not None
+        # With a `cache_config`, any attempt may make a cache at the provider. An interaction is stored there too.
+        stateful = llm_request.cache_config is not None or any(map(_uses_interactions, self._models))
         plan = model_plan(self._policy, targets, facts, streaming=stream, stateful=stateful, store=self._store)
         hooks = replace(self._hooks, adapt=_with_credentials, inspect=failure_in, usage=usage_in)
         call = Call(plan, replace(hooks, revise=revise) if self._repairs else hooks)
@@ -141,6 +163,8 @@ class ResilientLlm(BaseLlm):
         async def send(attempt: Attempt) -> BaseLlmConnection:
             model = models[attempt.target_index]
             request = _snapshot(llm_request, model, is_fallback=model is not self._models[0])
+            if model is not self._models[0]:
+                _resume_as_its_backend_does(request, model)
             connection = await stack.enter_async_context(model.connect(request))
             llm_request.model = request.model
             return connection
@@ -179,6 +203,17 @@ def _is_adks(model: BaseLlm) -> bool:
     return type(model).generate_content_async.__module__.startswith("google.adk.")
 
 
+def _uses_interactions(model: BaseLlm) -> bool:
+    return isinstance(model, Gemini) and model.use_interactions_api
+
+
+def _resume_as_its_backend_does(request: LlmRequest, model: BaseLlm) -> None:
+    """ADK asks for transparent resumption if the primary is on Vertex AI. The Gemini API refuses it."""
+    resumption = request.live_connect_config.session_resumption
+    if resumption and resumption.handle and isinstance(model, Gemini):
+        resumption.transparent = resumption.transparent is not False if model.api_client.vertexai else None
+
+
 def _with_credentials(error: Exception, failure: Failure) -> Failure:
     """google-genai and ADK lack them with a plain `ValueError`, and a fallback without a key should be passed over."""
     if isinstance(error, ValueError) and str(error).startswith(("No API key", "No Anthropic credential")):
@@ -187,8 +222,10 @@ def _with_credentials(error: Exception, failure: Failure) -> Failure:
 
 
 def _snapshot(request: LlmRequest, model: BaseLlm, *, is_fallback: bool) -> LlmRequest:
-    """A request for one attempt to change as it likes. The tools are live objects, and stay shared."""
-    snapshot = copy.deepcopy(request, {id(request.tools_dict): request.tools_dict})
+    """A request for one attempt to change as it likes. Tools and HTTP clients are live objects, and stay shared."""
+    given = request.config.http_options or types.HttpOptions()
+    clients = [value for name, value in given if name.endswith(("client", "client_args"))]
+    snapshot = copy.deepcopy(request, {id(each): each for each in (request.tools_dict, *clients)})
     if is_fallback:
         snapshot.model = model.model
         snapshot.cache_metadata = snapshot.previous_interaction_id = None

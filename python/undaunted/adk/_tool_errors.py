@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -14,9 +13,9 @@ from google.adk.tools.tool_context import ToolContext
 
 from undaunted import Failure, classify
 from undaunted._agent.hidden import mcp_failure, reveal, timeout_in, unsettled_by
+from undaunted.adk._private import guarded_method
+from undaunted.adk._twins import twin
 
-# The methods whose exceptions an MCP tool and a Google Cloud tool catch.
-_INNER_METHODS = ("_run_async_impl", "_run_async_with_credential")
 _MCP_CAUGHT = "Unexpected error during MCP tool execution"
 _NO_SESSION = "Failed to create MCP session"
 _NOT_SENT = Failure("network", delivery="not_sent", circumstance="not_applied", reason="no connection could be made")
@@ -61,10 +60,9 @@ def error_in(result: object) -> str:
 
 
 def _overhearing(tool: BaseTool, caught: list[Exception]) -> BaseTool:
-    name = next((name for name in _INNER_METHODS if hasattr(tool, name)), None)
+    name = guarded_method(tool)
     if name is None:
         return tool
-    # The original does the work, since a tool may keep state in itself.
     method: Callable[..., Awaitable[Any]] = getattr(tool, name)
 
     async def overheard(*args: Any, **kwargs: Any) -> Any:
@@ -74,9 +72,7 @@ def _overhearing(tool: BaseTool, caught: list[Exception]) -> BaseTool:
             caught.append(error)
             raise
 
-    twin = copy.copy(tool)
-    vars(twin)[name] = overheard
-    return twin
+    return twin(tool, **{name: overheard})
 
 
 def _in_exception(error: Exception, result: object) -> tuple[Exception, Failure] | None:

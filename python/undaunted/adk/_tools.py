@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
+from google.adk.agents import LlmAgent
 from google.adk.agents.readonly_context import ReadonlyContext
-from google.adk.auth import AuthConfig
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 from google.adk.tools.function_tool import FunctionTool
 from google.adk.tools.tool_context import ToolContext
+from google.adk.workflow import BaseNode
 from typing_extensions import Unpack
 
 from undaunted import Policy, Report, Retry
@@ -25,8 +25,9 @@ from undaunted._agent.writes import Labels, PerTool, Scope, WriteRules
 from undaunted._options import OnFailure, RetryOn
 from undaunted._policy import Duration, Settings
 from undaunted.adk._tool_call import ToolRunner
+from undaunted.adk._twins import twin
 
-Tool = BaseTool | Callable[..., Any]
+Tool = BaseTool | BaseNode | Callable[..., Any]
 Selection = Iterable[Tool | str]
 
 
@@ -51,12 +52,13 @@ def resilient_tools(
     unknown_hold: Duration | None = None,
     **settings: Unpack[Settings],
 ) -> list[Any]:
-    """Wraps functions, tools and toolsets for an agent's `tools`. The originals are not changed.
+    """Wraps functions, tools, toolsets and workflow nodes for an agent's `tools`. The originals are not changed.
 
     Args:
         safe: Tools that are harmless to repeat, as tools, names or globs. Any other is a write.
         fallbacks: For a tool's name, the tools to try after it, with the same arguments.
         policy: Settings over the tool preset, as is any other keyword, such as `max_retries` or `timeout`.
+            A sync function leaves the event loop for a thread only if a time limit is set here.
         retry_on: Exception types, or a function, that say what to retry in place of the classifier.
         on_failure: `"error"` raises. `"continue"` tells the model. A function of the exception answers `RETRY`,
             `GIVE_UP`, `DEFAULT` or a result. By default a failure is told to the model, while a bug is raised.
@@ -71,7 +73,7 @@ def resilient_tools(
         store: Where writes are recorded: a file or a Redis URL. Redis also shares the gates among processes.
         unknown_hold: How long an unknown outcome holds back the model's repeats.
     """
-    if isinstance(tools, BaseTool | BaseToolset) or callable(tools):
+    if isinstance(tools, BaseTool | BaseToolset | BaseNode) or callable(tools):
         raise TypeError("resilient_tools takes a list; for one tool, pass [tool]")
     chosen = options.tool_policy(policy, settings)
     writes = WriteRules(
@@ -80,12 +82,11 @@ def resilient_tools(
     rules = ToolRules(chosen, safe, single_request, deduplicated, writes)
     hooks = options.hooks(retry_on, on_retry, on_report, on_failure, for_tools=True)
     others = {name: list(map(_as_tool, each)) for name, each in fallbacks_by_tool("fallbacks", fallbacks).items()}
+    asked = {**(policy.settings if policy else {}), **settings}
+    uses_threads = any(asked.get(name) and getattr(chosen, name) for name in ("timeout", "deadline", "hedge_after"))
 
     def wrap(tool: BaseTool, toolset: BaseToolset | None = None) -> BaseTool:
-        # A copy, because ADK treats tools by their class and attributes, which a wrapper class would hide.
-        wrapped = copy.copy(tool)
-        vars(wrapped)["run_async"] = ToolRunner([tool, *others.get(tool.name, ())], toolset, rules, hooks).run
-        return wrapped
+        return ToolRunner([tool, *others.get(tool.name, ())], toolset, rules, hooks, uses_threads=uses_threads).wrapped
 
     given = [tool if isinstance(tool, BaseToolset) else _as_tool(tool) for tool in tools]
     names = {tool.name for tool in given if isinstance(tool, BaseTool)}
@@ -104,32 +105,30 @@ def resilient_tools(
             mentions.review(names)
         return [wrap(tool, toolset) for tool in listing]
 
-    return [_Toolset(tool, wrap_listing) if isinstance(tool, BaseToolset) else wrap(tool) for tool in given]
+    return [_wrap_toolset(tool, wrap_listing) if isinstance(tool, BaseToolset) else wrap(tool) for tool in given]
 
 
 def _as_tool(tool: Tool) -> BaseTool:
+    if isinstance(tool, BaseNode):
+        # The class that makes a tool of a node is private, but an agent applies it to what it is given.
+        given: list[Any] = [tool]
+        tool = cast(BaseTool, LlmAgent(name="undaunted", tools=given).tools[0])
     if isinstance(tool, BaseTool):
         return tool
     if not callable(tool):
-        raise TypeError(f"expected a function, a tool or a toolset, not {tool!r}")
+        raise TypeError(f"expected a function, a tool, a toolset or a workflow node, not {tool!r}")
     return FunctionTool(tool)
 
 
-class _Toolset(BaseToolset):
-    def __init__(self, inner: BaseToolset, wrap: Callable[[list[BaseTool], BaseToolset], list[BaseTool]]) -> None:
-        # The inner toolset does its own caching.
-        super().__init__(disable_invocation_cache=True)
-        self._inner = inner
-        self._wrap = wrap
+def _wrap_toolset(toolset: BaseToolset, wrap: Callable[[list[BaseTool], BaseToolset], list[BaseTool]]) -> BaseToolset:
+    async def get_tools(readonly_context: ReadonlyContext | None = None) -> list[BaseTool]:
+        return wrap(await toolset.get_tools_with_prefix(readonly_context), toolset)
 
-    async def get_tools(self, readonly_context: ReadonlyContext | None = None) -> list[BaseTool]:
-        return self._wrap(await self._inner.get_tools_with_prefix(readonly_context), self._inner)
+    async def process_llm_request(*, tool_context: ToolContext, llm_request: LlmRequest) -> None:
+        before = dict(llm_request.tools_dict)
+        await toolset.process_llm_request(tool_context=tool_context, llm_request=llm_request)
+        # A toolset may register its tools itself, as the one for computer use does.
+        if added := {name: tool for name, tool in llm_request.tools_dict.items() if tool is not before.get(name)}:
+            llm_request.tools_dict.update(zip(added, wrap(list(added.values()), toolset), strict=True))
 
-    async def process_llm_request(self, *, tool_context: ToolContext, llm_request: LlmRequest) -> None:
-        await self._inner.process_llm_request(tool_context=tool_context, llm_request=llm_request)
-
-    def get_auth_config(self) -> AuthConfig | None:
-        return self._inner.get_auth_config()
-
-    async def close(self) -> None:
-        await self._inner.close()
+    return twin(toolset, get_tools=get_tools, get_tools_with_prefix=get_tools, process_llm_request=process_llm_request)

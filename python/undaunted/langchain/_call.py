@@ -16,6 +16,7 @@ from undaunted._agent.tools import Paused
 from undaunted._driver import Attempt, Call, Hooks, Plan, Rejected, Target, Write
 from undaunted._options import tell_model
 from undaunted.langchain import _escalation
+from undaunted.langchain._interrupts import Questions
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -32,6 +33,7 @@ class CoveredCall(ABC, Generic[In, Out]):
         self._hooks = hooks
         self._write = write
         self._escalate = escalate
+        self._questions = Questions()
 
     @abstractmethod
     def attempt(self, attempt: Attempt) -> AbstractContextManager[In]:

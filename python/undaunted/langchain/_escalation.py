@@ -11,13 +11,13 @@ import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from langchain_core.runnables import ensure_config
 from langgraph.types import interrupt
 
 from undaunted import ErrorMessage, Policy, report_of
 from undaunted._driver import Call, Hooks, Plan, Target, Write
 from undaunted._driver.failing import resolve_command
 from undaunted._options import names_in, tell_model
+from undaunted.langchain import _private
 
 # As long as the ledger remembers the call, since its checkpoint hands the answer back for that long.
 _KEEP_PERMISSION = 90 * 86400
@@ -72,7 +72,7 @@ class TryAgain:
 def ask(error: Exception, question: dict[str, Any]) -> NoReturn:
     """Suspends the run with a question."""
     report = report_of(error)
-    answered = len(_answers())
+    answered = len(_private.answers())
     answers = [f"retry {answered + 1}" if answered else "retry", "give_up", {"use": "<the result>"}]
     message = tell_model(error)
     value = {
@@ -91,21 +91,12 @@ def ask(error: Exception, question: dict[str, Any]) -> NoReturn:
 
 def decision() -> GiveUp | Use | TryAgain | None:
     """What the person has just answered, if the run is resuming from `ask`."""
-    decisions = [_understand(answer) for answer in _answers()]
+    decisions = [_understand(answer) for answer in _private.answers()]
     ours = max((number for number, understood in enumerate(decisions, 1) if understood), default=0)
     # Taking them leaves the tool's own interrupts with the answers that came after.
     for _ in range(ours):
         interrupt(None)
     return decisions[-1] if decisions else None
-
-
-def _answers() -> list[Any]:
-    # LangGraph has no public way to see whether an answer is waiting without suspending if none is.
-    scratchpad = ensure_config().get("configurable", {}).get("__pregel_scratchpad")
-    if scratchpad is None:
-        return []
-    newest = scratchpad.get_null_resume(False)
-    return [*scratchpad.resume] if newest is None else [*scratchpad.resume, newest]
 
 
 def _understand(answer: Any) -> GiveUp | Use | TryAgain | None:

@@ -18,6 +18,7 @@ from undaunted._options import RetryOn, predicate
 from undaunted._policy import Duration, warn_if_ungated
 from undaunted.langchain import _models
 from undaunted.langchain._base import AsyncModelHandler, Middleware, ModelHandler, Request, Response, reply_in
+from undaunted.langchain._interrupts import Questions
 from undaunted.langchain._observer import AttemptObserver, unrepaired
 
 GAVE_UP = "Model call failed after "
@@ -90,6 +91,7 @@ class _Chain:
         self.request = request
         self.models = [request.model, *middleware.models]
         self.accepts = predicate(middleware.fallback_on)
+        self._questions = Questions()
         self._own_error: Exception | None = None
         targets = [_models.target(model) for model in self.models]
         targets = targets if middleware._gate else [Target(it.name, model=it.model, origin=it.origin) for it in targets]
@@ -107,7 +109,7 @@ class _Chain:
             self._own_error = error
             raise
         link = _Link(self, attempt, _models.with_stand_in(request, sdk_retries=True))
-        with link.observer.active(), setting(_link, link):
+        with link.observer.active(), setting(_link, link), self._questions.attempt():
             yield link
 
     def _adapt(self, error: Exception, failure: Failure) -> Failure:

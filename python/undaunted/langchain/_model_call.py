@@ -80,7 +80,7 @@ class ModelCall(CoveredCall[Request, Response]):
         if self._is_lone_write[index]:
             attempt.signal("write_began")
         try:
-            with AttemptObserver(attempt, self._rules.hold, asks_again=True).active():
+            with AttemptObserver(attempt, self._rules.hold, asks_again=True).active(), self._questions.attempt():
                 yield _models.with_stand_in(request)
         except Exception as error:
             if self._is_lone_write[index] and not isinstance(error, Rejected):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import wraps
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from langchain.agents import middleware
 from langchain.chat_models import init_chat_model
 from langchain_core.callbacks import Callbacks
 from langchain_core.language_models import BaseChatModel
-from langchain_core.outputs import ChatResult
 from langchain_core.runnables import RunnableBinding, RunnableParallel, RunnableSequence, ensure_config
 
 from undaunted import Prices
@@ -20,6 +19,7 @@ from undaunted._agent.targets import gate_of, target_behind
 from undaunted._driver import Target
 from undaunted.langchain._base import Request, Response
 from undaunted.langchain._observer import has_audience, hear_sdk
+from undaunted.langchain._private import configured, guarded_methods, should_stream
 from undaunted.langchain._stream import GuardedStream, guarded_result
 
 Model = TypeVar("Model")
@@ -59,25 +59,13 @@ def stand_in(model: Model, *, sdk_retries: bool = False, callbacks: Callbacks = 
     def guard() -> GuardedStream:
         return GuardedStream(audience=audience, must_finish=must_finish)
 
-    # LangChain reads their signatures, to see whether they take a run manager.
-    @wraps(source._generate)
-    def generate(*args: Any, **kwargs: Any) -> ChatResult:
-        return guarded_result(source._generate(*args, **kwargs), audience=audience)
-
-    @wraps(source._agenerate)
-    async def agenerate(*args: Any, **kwargs: Any) -> ChatResult:
-        return guarded_result(await source._agenerate(*args, **kwargs), audience=audience)
-
     def bind_tools(*args: Any, **kwargs: Any) -> Any:
         return stand_in(source.bind_tools(*args, **kwargs), sdk_retries=True, callbacks=callbacks, streamed=streamed)
 
     vars(twin).update(
         {_ORIGINAL: vars(model).get(_ORIGINAL, model), _SOURCE: source},
         bind_tools=bind_tools,
-        _generate=generate,
-        _agenerate=agenerate,
-        _stream=lambda *args, **kwargs: guard().over(source._stream(*args, **kwargs)),
-        _astream=lambda *args, **kwargs: guard().aover(source._astream(*args, **kwargs)),
+        **guarded_methods(source, partial(guarded_result, audience=audience), guard),
     )
     return cast(Model, twin)
 
@@ -89,12 +77,7 @@ def with_stand_in(request: Request, *, sdk_retries: bool = False) -> Request:
 
 def will_stream(model: object) -> bool:
     model = _innermost(model)
-    if not isinstance(model, BaseChatModel):
-        return False
-    callbacks = ensure_config().get("callbacks")
-    return model._should_stream(
-        async_api=True, run_manager=cast(Any, callbacks if hasattr(callbacks, "handlers") else None)
-    )
+    return isinstance(model, BaseChatModel) and should_stream(model)
 
 
 def model_name(model: object) -> str:
@@ -130,11 +113,6 @@ def redirected(request: Request, model: BaseChatModel) -> Request:
 
 class _Declined(Exception):
     pass
-
-
-def configured(model: Any) -> Any:
-    """The model that one from `init_chat_model(configurable_fields=...)` stands for in this run."""
-    return model._model(ensure_config()) if type(model).__name__ == "_ConfigurableModel" else model
 
 
 def _innermost(model: object) -> object:

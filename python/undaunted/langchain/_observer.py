@@ -19,6 +19,7 @@ from undaunted._agent.context import setting
 from undaunted._agent.stream import Hold
 from undaunted._driver import Attempt
 from undaunted.langchain._base import reply_in
+from undaunted.langchain._private import is_streaming_handler
 
 T = TypeVar("T")
 
@@ -100,7 +101,7 @@ def has_audience(*sources: Callbacks) -> bool:
 
 
 def _shows_tokens(handler: BaseCallbackHandler) -> bool:
-    if hasattr(handler, "tap_output_iter"):
+    if is_streaming_handler(handler):
         return True
     # A tracer only files them, under each attempt's own run.
     is_discreet = isinstance(handler, AttemptObserver | BaseTracer | AsyncBaseTracer)

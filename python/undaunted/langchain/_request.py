@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableBinding
 from undaunted._agent import sdk
 from undaunted._agent.request import Dialect, RequestFacts, read_request
 from undaunted.langchain._base import Request
-from undaunted.langchain._models import configured
+from undaunted.langchain._private import configured
 
 _DIALECTS: dict[str, Dialect] = {"openai": "openai", "anthropic": "anthropic", "langchain_google_genai": "gemini"}
 _MODEL_FIELDS = ("mcp_servers", "container", "cached_content", "max_tokens")

@@ -34,6 +34,7 @@ from undaunted.langchain._base import (
     tool_name,
 )
 from undaunted.langchain._fallback import GAVE_UP, awaits_fallback, counted
+from undaunted.langchain._interrupts import Questions
 from undaunted.langchain._observer import AttemptObserver, unrepaired
 
 OnFailure = Literal["error", "continue"] | Callable[[Exception], str]
@@ -179,12 +180,22 @@ class ToolRetryMiddleware(_RetryMiddleware):
         self._tool_filter = None if tools is None else [name_of(tool) for tool in listed("tools", tools, "tools")]
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
-        call = self._tool_call(request)
-        return call.run(lambda _: handler(request)) if call else handler(request)
+        call, questions = self._tool_call(request), Questions()
+
+        def send(_: Attempt) -> ToolResult:
+            with questions.attempt():
+                return handler(request)
+
+        return call.run(send) if call else handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: AsyncToolHandler) -> ToolResult:
-        call = self._tool_call(request)
-        return await (call.arun(lambda _: handler(request)) if call else handler(request))
+        call, questions = self._tool_call(request), Questions()
+
+        async def send(_: Attempt) -> ToolResult:
+            with questions.attempt():
+                return await handler(request)
+
+        return await (call.arun(send) if call else handler(request))
 
     def _tool_call(self, request: ToolCallRequest) -> Call | None:
         name = tool_name(request)
@@ -212,19 +223,19 @@ class ModelRetryMiddleware(_RetryMiddleware):
     """
 
     def wrap_model_call(self, request: Request, handler: ModelHandler) -> Response:
-        single = _models.with_stand_in(request)
+        single, questions = _models.with_stand_in(request), Questions()
 
         def send(attempt: Attempt) -> Response:
-            with AttemptObserver(attempt).active():
+            with AttemptObserver(attempt).active(), questions.attempt():
                 return unrepaired(handler(single))
 
         return self._model_call(request).run(send)
 
     async def awrap_model_call(self, request: Request, handler: AsyncModelHandler) -> Response:
-        single = _models.with_stand_in(request)
+        single, questions = _models.with_stand_in(request), Questions()
 
         async def send(attempt: Attempt) -> Response:
-            with AttemptObserver(attempt).active():
+            with AttemptObserver(attempt).active(), questions.attempt():
                 return unrepaired(await handler(single))
 
         return await self._model_call(request).arun(send)

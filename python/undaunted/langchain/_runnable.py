@@ -16,6 +16,7 @@ from undaunted import classify
 from undaunted._classify import passes_through
 from undaunted._driver import Attempt, Call, Plan, Target, in_doubt
 from undaunted._options import predicate
+from undaunted.langchain._interrupts import Questions
 from undaunted.langchain._models import stand_in
 from undaunted.langchain._observer import AttemptObserver, unrepaired
 from undaunted.langchain._retry import drop_in_hooks, drop_in_policy
@@ -74,18 +75,18 @@ class Retrying(RunnableRetry[Input, Output]):
 
     def _invoke(self, input_: Input, run_manager: Any, config: RunnableConfig, **kwargs: Any) -> Output:
         def send(attempt: Attempt) -> Output:
-            with AttemptObserver(attempt).active():
+            with AttemptObserver(attempt).active(), questions.attempt():
                 return unrepaired(bound.invoke(input_, _tagged(config, run_manager, attempt), **kwargs))
 
-        bound = self._single(config)
+        bound, questions = self._single(config), Questions()
         return self._call().run(send)
 
     async def _ainvoke(self, input_: Input, run_manager: Any, config: RunnableConfig, **kwargs: Any) -> Output:
         async def send(attempt: Attempt) -> Output:
-            with AttemptObserver(attempt).active():
+            with AttemptObserver(attempt).active(), questions.attempt():
                 return unrepaired(await bound.ainvoke(input_, _tagged(config, run_manager, attempt), **kwargs))
 
-        bound = self._single(config)
+        bound, questions = self._single(config), Questions()
         return await self._call().arun(send)
 
     def _batch(

@@ -85,7 +85,11 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
         if request.tool and (tool := errors.overhearing(request.tool)) is not request.tool:
             request = request.override(tool=tool)
         try:
-            with running(attempt, self._conversation), errors.listening():
+            with (
+                running(attempt, self._conversation),
+                errors.listening(),
+                self._questions.attempt(attempt.target_index),
+            ):
                 yield request
         except Exception as error:
             # The answer to the tool's interrupt did not fit its schema, so it is still waiting for one.
@@ -101,7 +105,9 @@ class ToolCall(CoveredCall[ToolCallRequest, ToolResult]):
         if isinstance(value, ErrorMessage):
             return tool_error(self._request, value)
         if _is_tool_result(value):
-            return cast(ToolResult, _stored.edited(value, self._id, name=tool_name(self._request)))
+            # The model knows only the tool that it called, and not which fallback answered.
+            renamed = _stored.edited(value, self._id, name=tool_name(self._request)) if self._fallbacks else value
+            return cast(ToolResult, renamed)
         content: Any = msg_content_output(value)
         return ToolMessage(content, tool_call_id=self._id, name=tool_name(self._request))
 

@@ -6,17 +6,14 @@ does middleware such as `ToolErrorMiddleware`. Each tells the model to try again
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from traceback import walk_tb
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
-from langchain_core.tools.base import _handle_tool_error, _handle_validation_error
 from langchain_core.tracers.context import register_configure_hook
 from pydantic import ValidationError
 
@@ -25,11 +22,7 @@ from undaunted._agent.hidden import reveal, unsettled_by
 from undaunted._agent.tools import NOT_RUN
 from undaunted._classify import classify
 from undaunted._driver import Rejected
-
-_HANDLERS: dict[str, Callable[..., Any]] = {
-    "handle_tool_error": _handle_tool_error,
-    "handle_validation_error": _handle_validation_error,
-}
+from undaunted.langchain._private import ERROR_HANDLERS, copy_with, is_about_arguments
 
 
 class ToolErrors(BaseCallbackHandler):
@@ -48,14 +41,9 @@ class ToolErrors(BaseCallbackHandler):
 
     def overhearing(self, tool: BaseTool) -> BaseTool:
         """The tool, or if it handles its own errors, which no callback is told of, a copy that tells us first."""
-        flags = {name: flag for name in _HANDLERS if (flag := getattr(tool, name))}
-        if not flags:
-            return tool
-        twin = copy.copy(tool)
-        # The original does the work, since a tool may keep state in itself.
-        vars(twin).update(_run=tool._run, _arun=tool._arun)
-        vars(twin).update({name: self._handler(_HANDLERS[name], flag) for name, flag in flags.items()})
-        return twin
+        flags = {name: flag for name in ERROR_HANDLERS if (flag := getattr(tool, name))}
+        handlers = {name: self._handler(ERROR_HANDLERS[name], flag) for name, flag in flags.items()}
+        return copy_with(tool, handlers) if handlers else tool
 
     def on_tool_start(self, *args: Any, tool_call_id: str | None = None, **kwargs: Any) -> None:
         # Inner middleware may be trying again.
@@ -74,9 +62,7 @@ class ToolErrors(BaseCallbackHandler):
         return handler
 
     def _hear(self, error: BaseException, *, is_handled_by_tool: bool) -> None:
-        # The first frame is `BaseTool.run`, and the next is what that was doing.
-        steps = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
-        self._has_bad_arguments = steps[1:2] == ["_to_args_and_kwargs"]
+        self._has_bad_arguments = is_about_arguments(error)
         self._error, self._is_handled_by_tool = error, is_handled_by_tool
 
     def _raise_if_hidden(self, result: object, *, is_write: bool) -> None:
