@@ -5,6 +5,7 @@
 
 mod classify;
 mod convert;
+mod embedded;
 mod holder;
 mod ledger;
 mod logging;
@@ -27,6 +28,7 @@ mod _native {
             advice, classify_code, classify_error, classify_response, history_faults, keep_history, no_answer,
             read_request, repair_history, usual_action,
         },
+        embedded::{Engine, EngineCall},
         holder::{Holder, judge_answer},
         ledger::{Store, Write},
         logging::{flush_log, printable},

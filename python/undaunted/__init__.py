@@ -29,6 +29,7 @@ from undaunted._reconcile import Reconciliation, reconcile
 from undaunted._report import AttemptReport, Prices, Report, Retry, Usage, WriteIdentity
 from undaunted._resilient import resilient
 from undaunted._testing import isolated, set_testing
+from undaunted._wrap import wrap
 
 __version__: str = _native.VERSION
 
@@ -71,6 +72,7 @@ __all__ = [
     "resilient",
     "resolve",
     "set_testing",
+    "wrap",
 ]
 
 # The caller gets the exception, so nothing is printed unless logging has been set up.

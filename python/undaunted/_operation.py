@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from types import CoroutineType
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Protocol, TypeAlias
 
 from undaunted._driver import Attempt, Call, Hooks, Plan, Write
 from undaunted._driver.write import Happened, running_write, write_key
@@ -20,11 +20,16 @@ from undaunted._report import Report, read_report
 Function: TypeAlias = Callable[..., Any]
 Repair: TypeAlias = Callable[[Exception, dict[str, Any]], Any]
 
-latest_call: ContextVar[Call | Machine | None] = ContextVar("undaunted_latest_call", default=None)
+
+class _Reporting(Protocol):
+    def report(self) -> Report | None: ...
+
+
+latest_call: ContextVar[_Reporting | Machine | None] = ContextVar("undaunted_latest_call", default=None)
 
 
 def last_report() -> Report | None:
-    """The report of the `@resilient` call that ended last in this thread or task."""
+    """The report of the latest call in this thread or task, of a `@resilient` function or a wrapped client."""
     call = latest_call.get()
     if call is None:
         return None

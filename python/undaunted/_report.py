@@ -146,7 +146,10 @@ class Report:
 
 
 def read_report(machine: _native.Machine, errors: tuple[Exception, ...]) -> Report:
-    text, summary, table = machine.report()
+    return report_from(*machine.report(), errors=errors)
+
+
+def report_from(text: str, summary: str, table: str, *, errors: tuple[Exception, ...]) -> Report:
     fields = json.loads(text)
     retry_after = fields.get("retry_after_ms")
     return Report(

@@ -2,6 +2,7 @@ import os
 
 import pytest
 from faulty_provider import Provider
+from wrap_fixtures import sdk, target  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -6,5 +6,6 @@ from fronts.mcp import Mcp
 from fronts.proxy import Proxy
 from fronts.python import AsyncPython, Python
 from fronts.rust import Rust
+from fronts.wrapped import AsyncWrapped, Wrapped
 
-FRONTS = [Rust, Python, AsyncPython, LangChain, Adk, Proxy, Mcp]
+FRONTS = [Rust, Python, AsyncPython, Wrapped, AsyncWrapped, LangChain, Adk, Proxy, Mcp]

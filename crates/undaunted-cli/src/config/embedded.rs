@@ -10,6 +10,7 @@ use undaunted::policy::Settings;
 use undaunted::stream::HoldBack;
 use url::Url;
 
+use super::cloud::Cloud;
 use super::context::Context;
 use super::dialect::Dialect;
 use super::fallback::Fallback;
@@ -123,9 +124,10 @@ impl Route {
         for (index, target) in route.targets.iter_mut().enumerate().filter(is_clients) {
             target.name = target.name.replace(CLIENTS_HOST, &own.name);
             target.url = own.url.clone();
-            // The primary is sent the client's request as it is, which needs no knowledge of its cloud.
-            if index > 0 && target.cloud.is_none() {
+            // At Azure another model is another deployment, and so has a path of its own.
+            if index > 0 && target.cloud.is_none() && own.cloud == Some(Cloud::Azure) {
                 (target.cloud, target.api_version) = (own.cloud, own.api_version.clone());
+                target.dialect = Some(Dialect::OpenAi);
             }
         }
         route

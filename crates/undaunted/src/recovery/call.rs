@@ -26,6 +26,7 @@ pub struct Recovery {
     pub(super) deadline: Option<Instant>,
     pub(super) patience: Option<Patience>,
     pub(super) read_timeout: Option<ReadTimeout>,
+    pub(super) timeout_retries: u32,
     pub(super) wait_left: Option<Duration>,
     pub(super) waiting: Option<Waiting>,
     /// One for each target in the plan.
@@ -106,6 +107,7 @@ impl Recovery {
             deadline: None,
             patience: None,
             read_timeout: None,
+            timeout_retries: 0,
             wait_left: None,
             waiting: None,
             targets: Vec::new(),

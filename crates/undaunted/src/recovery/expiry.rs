@@ -44,7 +44,9 @@ impl Recovery {
         let ended = self.running.remove(index);
         let is_unread = ended.read_expires().is_some_and(|at| at <= self.now);
         let failure = self.timeout_of(&ended, limit.or(is_unread.then_some(GaveUp::CallerTimeout)));
-        self.targets[ended.attempt.target].is_too_slow |= is_unread;
+        let state = &mut self.targets[ended.attempt.target];
+        state.silences = state.silences.saturating_add(is_unread.into());
+        state.is_too_slow = state.silences > self.timeout_retries;
         self.keep_place(&ended);
         self.judge(ended, failure);
     }

@@ -66,6 +66,14 @@ impl Recovery {
         self
     }
 
+    /// Says that the caller would have tried again this many times after its [read timeout](Self::with_read_timeout),
+    /// and now leaves that to this call. The policy's own limits still apply.
+    #[must_use]
+    pub fn with_timeout_retries(mut self, retries: u32) -> Self {
+        self.timeout_retries = retries;
+        self
+    }
+
     /// Replaces the policy's deadline, from the next step on.
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
         self.deadline = deadline;

@@ -24,7 +24,9 @@ pub(super) struct TargetState {
     pub(super) ended: Option<GaveUp>,
     /// When the target, or its gate, says that it is worth another call.
     pub(super) come_back: Option<Instant>,
-    /// It has been silent for as long as the caller would wait.
+    /// How often it has been silent for as long as the caller would wait.
+    pub(super) silences: u32,
+    /// That has happened more often than the caller would have tried.
     pub(super) is_too_slow: bool,
     pub(super) hedges: u32,
     sent: u32,

@@ -75,6 +75,7 @@ fn begin(call: &Call, plan: Arc<Plan>) -> Result<CallState, Problem> {
 fn allow_for_timeout(call: &Call, recovery: Recovery) -> Recovery {
     let (caller, meaning, policy) = (&call.inbound.caller, &call.meaning, &call.route.config.policy);
     let Some(timeout) = caller.timeout else { return recovery };
+    let recovery = recovery.with_timeout_retries(if let Retries::Lent(retries) = caller.retries { retries } else { 0 });
     let asks_again = matches!(caller.retries, Retries::AsTold { .. }) && !meaning.repetition.is_write();
     let own_timer = if meaning.is_stream { policy.first_token_timeout() } else { policy.timeout() };
     match timeout {

@@ -193,7 +193,8 @@ impl Replier {
         let (mailbox, (head, mut body)) = (&self.link.mailbox, response.into_parts());
         let (attempt, unanswered) = {
             let state = lock(&mailbox.state);
-            (state.speaker, state.unanswered)
+            // A stream that has begun has had its response, however soon it broke.
+            (state.speaker, state.unanswered.filter(|_| matches!(body, Body::Whole(_))))
         };
         let head = Reply::Head { status: head.status.as_u16(), headers: listed(&head.headers), attempt, unanswered };
         if let Body::Whole(bytes) = body {
