@@ -70,3 +70,13 @@ fn prefill_is_for_models_that_take_it_and_ends_in_no_space() {
     let extended = parse(&continuation.request(&request, true).unwrap());
     assert_eq!(extended["messages"].as_array().unwrap().last().unwrap()["content"][0]["text"], "It is");
 }
+
+#[test]
+fn a_stream_whose_events_are_numbered_beyond_counting_is_carried_on() {
+    let created = json!({"type": "response.created", "sequence_number": 1e300, "response": {"id": "r"}});
+    let continuation = Continuation::after(Responses, &bytes(&question(Responses)), &stream([created])).unwrap();
+    let mut translator = continuation.translator(None, false);
+    translator.feed(&sent_of(Responses, &[json!({"content": "Hi"})])).unwrap();
+    let events = events(&translator.take_events());
+    assert!(!events.is_empty() && events.iter().all(|event| event["sequence_number"] == u64::MAX), "{events:?}");
+}

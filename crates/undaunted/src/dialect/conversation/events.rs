@@ -26,7 +26,7 @@ impl Events {
         self.out.0.push_str("data: ");
         data(&mut self.out);
         self.out.0.push_str("\n\n");
-        self.sequence += 1;
+        self.sequence = self.sequence.saturating_add(1);
     }
 }
 
