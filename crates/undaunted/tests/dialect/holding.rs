@@ -217,6 +217,95 @@ fn parsed_chunks_are_held_by_the_same_rules() {
     assert!(matches!(run(false, &chunks[..3]).1, Ending::Broken(_)));
 }
 
+#[test]
+fn an_answer_is_whole_only_from_its_finish_and_a_poor_one_is_over_only_at_its_close() {
+    for (first, stages) in [
+        (text("Hi"), [(false, false), (true, false), (true, false)]),
+        (text(""), [(false, false), (false, false), (false, true)]),
+    ] {
+        let mut holder = SseHolder::new(HoldBack::ToolCalls);
+        let seen = [first, finish("stop"), json!("[DONE]")].map(|event| {
+            holder.feed(frames(&[event]).as_bytes()).unwrap();
+            (holder.is_answered(), holder.is_over())
+        });
+        assert_eq!(seen, stages);
+    }
+}
+
+#[test]
+fn bytes_are_released_only_with_the_signal_that_forbids_a_retry() {
+    let (mut holder, opening) = (SseHolder::new(HoldBack::ToolCalls), frames(&[text("")]));
+    let mut feed = |bytes: &str| {
+        holder.feed(bytes.as_bytes()).unwrap();
+        (Vec::from_iter(std::iter::from_fn(|| holder.poll_signal())), holder.held_len())
+    };
+    assert_eq!(feed(&opening[..9]), (vec![Bytes], 9));
+    assert_eq!(feed(&opening[9..]), (vec![Bytes], opening.len()));
+    assert_eq!(feed(&frames(&[text("Hi")])), (vec![Content, Committed], 0));
+}
+
+#[test]
+fn an_answer_that_was_ended_for_length_is_whole_at_once_with_a_remark() {
+    let holder = &mut Holder::new(HoldBack::ToolCalls);
+    signals(holder, text("Hel"));
+    let told = signals(holder, finish("length"));
+    assert!(matches!(&told[..], [Content, Answered(Some(it))] if it.kind == Kind::OutputTruncated), "{told:?}");
+}
+
+#[test]
+fn a_finish_after_a_bad_sample_does_not_make_it_an_answer() {
+    let bad = call(0, "{}", Some("MALFORMED_FUNCTION_CALL"));
+    let (sent, ending) = relayed(&[bad, finish("stop"), json!("[DONE]")]);
+    assert!(sent.is_empty() && matches!(&ending, Ending::Doubtful(it) if it.is(Circumstance::BadSample)), "{ending:?}");
+}
+
+#[test]
+fn half_an_event_at_the_close_spoils_an_answer_only_if_it_could_have_been_part_of_it() {
+    let answer = frames(&[text("Hi"), finish("stop")]);
+    let first_call = frames(&[call(0, "{}", Some("tool_calls"))]);
+    let half = r#"data: {"choices": [{"delta": {"tool_calls"#;
+    for (before, rest, is_whole) in [
+        (&answer, half, true),
+        (&answer, r#"data: {"error": {"code": 503}}"#, false),
+        (&first_call, "data: [DO", true),
+        (&first_call, half, false),
+        (&frames(&[text("Hi")]), "data: [DO", false),
+    ] {
+        let (sent, ending) = relay(HoldBack::ToolCalls, [before.as_bytes(), rest.as_bytes()]);
+        assert_eq!(ending == Ending::Whole(None), is_whole, "{before}{rest}: {ending:?}");
+        assert!(!is_whole || sent == before.as_bytes(), "{before}{rest}");
+    }
+}
+
+#[test]
+fn a_last_event_that_lacks_only_its_blank_line_counts() {
+    let stream = frames(&[text("Hi"), finish("stop")]);
+    assert_eq!(
+        relay(HoldBack::ToolCalls, [stream.trim_end().as_bytes()]),
+        (stream.clone().into(), Ending::Whole(None))
+    );
+    let closed = format!("{stream}data: [DONE]");
+    assert_eq!(relay(HoldBack::ToolCalls, [closed.as_bytes()]), (closed.into(), Ending::Whole(None)));
+}
+
+#[test]
+fn the_opening_is_the_first_event_other_than_a_ping_if_that_was_held() {
+    let pings = "event: ping\ndata: {}\n\nevent: keepalive\ndata: {}\n\n: wait\n\n";
+    for (first, is_held) in [(chunk(0, json!({"role": "assistant"}), None), true), (text("Hi"), false)] {
+        let mut holder = SseHolder::new(HoldBack::ToolCalls);
+        holder.feed([pings, &frames(&[first.clone(), text("")])].concat().as_bytes()).unwrap();
+        assert_eq!(holder.take_opening(), is_held.then(|| data(&first)));
+    }
+}
+
+#[test]
+fn an_event_past_the_limit_fails_the_stream() {
+    let mut holder = SseHolder::new(HoldBack::ToolCalls);
+    holder.feed(frames(&[text("Hi")]).as_bytes()).unwrap();
+    holder.feed(&vec![b':'; 16 << 20]).unwrap();
+    assert!(holder.feed(b"::").unwrap_err().reason.contains("16 MiB"));
+}
+
 /// Events of one API in any order, with noise between them.
 fn any_stream() -> impl Strategy<Value = Vec<u8>> {
     select(scripts().to_vec()).prop_flat_map(|script| {

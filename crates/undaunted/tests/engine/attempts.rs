@@ -1,83 +1,15 @@
 //! The machine's timers for a running attempt, stepped by hand.
 
 use std::future::pending;
-use std::sync::Arc;
-use std::task::Waker;
-use std::time::Instant;
 
 use undaunted::failure::Circumstance;
 use undaunted::ledger::Write;
-use undaunted::recovery::{Abandoned, GaveUp, Recovery, Signal, Step};
+use undaunted::recovery::{GaveUp, Recovery, Signal};
 use undaunted::store::Store;
-use undaunted::{Effect, Executor, Failure, Kind, Outcome, Plan, Policy, Settings};
+use undaunted::{Effect, Executor, Failure, Kind, Outcome, Policy, Settings};
 
 use crate::script::{plain, seconds, tool};
-
-/// A call on a clock that jumps, which notes each step as `(seconds, what)`.
-struct Call {
-    recovery: Recovery,
-    began: Instant,
-    now: Instant,
-    steps: Vec<(f64, String)>,
-}
-
-fn plan(settings: Settings, targets: &[&str]) -> Plan {
-    Plan::over("test", Policy::model().with(&settings).unwrap(), targets.iter().copied())
-}
-
-fn unhedged() -> Settings {
-    plain().max_retries(0).hedge_after(None)
-}
-
-impl Call {
-    fn new(plan: Plan, set_up: impl FnOnce(Recovery) -> Recovery) -> Self {
-        let now = Instant::now();
-        let mut call =
-            Self { recovery: set_up(Recovery::new(Arc::new(plan), now)), began: now, now, steps: Vec::new() };
-        call.until(0.0);
-        call
-    }
-
-    fn until(&mut self, end: f64) -> &mut Self {
-        let end = self.began + seconds(end);
-        loop {
-            let what = match self.recovery.poll(self.now, Waker::noop()) {
-                Step::Wait { until: Some(until) } if until <= end => {
-                    self.now = until;
-                    continue;
-                }
-                Step::Attempt(attempt) => format!("start {}", attempt.target().name()),
-                Step::Abandon { number, reason } => format!("{reason:?} {number}"),
-                Step::Retrying(_) => continue,
-                _ => break,
-            };
-            self.steps.push(((self.now - self.began).as_millis() as f64 / 1e3, what));
-        }
-        self.now = end;
-        self
-    }
-
-    fn signal(&mut self, at: f64, number: u32, signal: Signal) -> &mut Self {
-        self.until(at);
-        self.recovery.handle_signal(self.now, number, signal);
-        self
-    }
-
-    fn end(&mut self, at: f64, number: u32, failure: Option<Failure>) -> &mut Self {
-        self.until(at);
-        self.recovery.handle_end(self.now, number, failure);
-        self.until(at)
-    }
-
-    fn timed_out_at(&mut self) -> f64 {
-        let wanted = format!("{:?} 1", Abandoned::TimedOut);
-        self.until(1e5).steps.iter().find(|(_, what)| *what == wanted).expect("it times out").0
-    }
-
-    fn steps(&self) -> Vec<(f64, &str)> {
-        self.steps.iter().map(|(at, what)| (*at, what.as_str())).collect()
-    }
-}
+use crate::stepped::{Call, plan, unhedged};
 
 fn stream() -> Call {
     let limits = unhedged().timeout(seconds(100.0)).first_token_timeout(seconds(20.0)).idle_timeout(seconds(30.0));

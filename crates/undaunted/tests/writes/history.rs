@@ -1,6 +1,6 @@
 //! What ran, how it ended, who settled it, and taking a settlement back.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use undaunted::ledger::{Attribution, Finding, HistoryFilter, Receipt, Refusal, Resolution, Write, WriteState};
@@ -80,4 +80,22 @@ in_every_store! {
         let told = refusal.for_model(Some(&format!("a tool inside failed: {refusal}")));
         assert!(told.contains("in doubt") && !told.contains("new key") && !told.contains("undaunted resolve"), "{told}");
     }
+}
+
+#[tokio::test]
+async fn each_part_of_a_filter_narrows_the_history() {
+    let (bank, ledger) = (Bank::default(), Ledger::memory());
+    let lost = id(&bank.lose_reply(&ledger.executor(), keyed().with_label("thread", "7")).await);
+    ledger.store.resolve_as(&lost, Resolution::NotHappened, &Attribution::new("ann")).unwrap();
+    bank.pay(&ledger.executor(), Write::new("refund", &json!(1)).with_label("thread", "8")).await.unwrap();
+    let found = |narrow: fn(&mut HistoryFilter)| {
+        let mut filter = HistoryFilter::default();
+        narrow(&mut filter);
+        Vec::from_iter(ledger.store.history(&filter).unwrap().into_iter().map(|entry| entry.operation))
+    };
+    assert_eq!(found(|filter| filter.key = Some("order-42".into())), ["charge"]);
+    assert_eq!(found(|filter| filter.states = vec![WriteState::Done]), ["refund"]);
+    assert_eq!(found(|filter| filter.labels = [("thread".into(), "8".into())].into()), ["refund"]);
+    assert_eq!(found(|filter| filter.settled_by = Some("ann".into())), ["charge"]);
+    assert!(found(|filter| filter.since = Some(SystemTime::now() + Duration::from_hours(1))).is_empty());
 }

@@ -14,5 +14,6 @@ mod repeats;
 mod resending;
 mod retention;
 mod sqlite;
+mod stepped;
 mod verify;
 mod virtual_time;

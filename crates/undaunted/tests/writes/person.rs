@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use undaunted::ledger::{Receipt, Resolution};
+use serde_json::json;
+use undaunted::ledger::{Receipt, Resolution, Write};
 use undaunted::store::StoreError;
 use undaunted::{Decision, Failure, Kind};
 
@@ -104,5 +105,20 @@ in_every_store! {
         let call = executor.call().on_failure(|error| Decision::Use(error.for_model())).write(keyed());
         assert!(call.run(bank.operation(false, lost)).await.unwrap().starts_with("Error: outcome unknown"));
         assert_eq!(ledger.store.pending().unwrap().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_check_on_a_pending_write_gets_its_exact_arguments_but_no_secret() {
+    let short = json!({"order": 42});
+    let long = json!({"order": 42, "reason": "x".repeat(200)});
+    let secret = json!({"order": 42, "logins": [{"password": "hunter2"}]});
+    for (arguments, kept) in [(&short, &short), (&long, &long), (&secret, &short)] {
+        let ledger = Ledger::memory();
+        let write = Write::new("charge", arguments).with_kept_arguments(arguments.as_object().unwrap(), &[]);
+        Bank::default().lose_reply(&ledger.executor(), write).await;
+        let pending = ledger.store.pending().unwrap().remove(0);
+        assert_eq!(json!(pending.arguments.unwrap().values), *kept);
+        assert!(!pending.summary.contains("hunter2"), "{}", pending.summary);
     }
 }

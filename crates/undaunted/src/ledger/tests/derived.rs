@@ -1,5 +1,6 @@
 use super::*;
 use crate::ledger::presence::LEASE;
+use crate::ledger::retention::MAX_CALL_IDS;
 
 const HOLD: Millis = 10 * 60 * 1000;
 
@@ -136,4 +137,25 @@ fn a_suspended_write_is_re_entered_by_its_call_id_or_token_and_by_no_other_call(
         let resumed = world.call("a", continuation);
         assert_eq!((resumed.ruling, resumed.following), (RUN, first.following));
     }
+}
+
+#[test]
+fn the_hold_on_a_long_write_counts_from_when_its_process_was_last_heard() {
+    let mut world = World::default();
+    world.call("a", derived());
+    world.now += 2 * HOLD;
+    world.heartbeat("a");
+    world.now += HOLD - 1;
+    assert_eq!(world.call("b", derived()).ruling, Ruling::Unknown);
+}
+
+#[test]
+fn a_call_that_is_replayed_many_times_leaves_room_to_remember_another() {
+    let mut world = World::default();
+    world.run(derived().with_call_id("1"), Ending::Unknown);
+    for id in std::iter::repeat_n("1", MAX_CALL_IDS).chain(["2"]) {
+        world.call("a", derived().with_call_id(id));
+    }
+    world.now += HOLD;
+    assert_eq!(world.call("a", derived().with_call_id("2")).ruling, Ruling::Unknown);
 }

@@ -131,3 +131,25 @@ fn an_unknown_write_goes_again_only_to_the_same_deduplicating_receiver_and_withi
     world.now += KEEP_SETTLED;
     assert_eq!(world.call("a", to("A")).ruling, Ruling::Unknown);
 }
+
+#[test]
+fn a_late_failure_does_not_clear_a_later_run_in_the_same_process() {
+    let mut world = World::default();
+    let first = world.call("a", explicit());
+    world.occupied.remove(&first.runner);
+    world.heartbeat("a");
+    world.resolve(&first, Resolution::NotHappened);
+    assert_eq!(world.call("a", explicit()).ruling, RUN);
+    world.finish(&first, Ending::Failed);
+    assert_eq!(world.call("b", explicit()).ruling, Ruling::Wait);
+}
+
+#[test]
+fn numbers_too_large_for_a_float_to_tell_apart_are_other_arguments() {
+    let pairs = [(json!(1_u64 << 53), json!((1_u64 << 53) + 1)), (json!(i64::MAX), json!(2_f64.powi(63)))];
+    for (account, other) in pairs {
+        let mut world = World::default();
+        world.run(Write::new("charge", &account).with_key("order-1"), done("paid"));
+        assert_eq!(world.call("a", Write::new("charge", &other).with_key("order-1")).ruling, Ruling::Conflict);
+    }
+}

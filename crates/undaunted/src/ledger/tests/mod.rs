@@ -2,7 +2,9 @@
 
 mod derived;
 mod explicit;
+mod nesting;
 mod retention;
+mod settling;
 mod stored;
 mod waiting;
 

@@ -80,3 +80,21 @@ fn one_call_repeated_without_end_keeps_its_records_bounded() {
     assert_eq!(world.call("a", click(last - 10)).ruling, Ruling::Done(Receipt::without_result()));
     assert_eq!(world.records.len(), MAX_SPENT_RECORDS);
 }
+
+#[test]
+fn a_result_that_nobody_has_had_outlasts_any_number_that_were_delivered() {
+    let mut world = World::default();
+    let first = world.call("a", derived());
+    world.finish(&first, done("paid"));
+    for number in 0..=MAX_SPENT_RECORDS {
+        world.run(derived().with_call_id(number.to_string()), done("other"));
+    }
+    world.occupied.remove(&first.caller);
+    assert_eq!(world.call("a", derived()).ruling, stored("paid"));
+}
+
+#[test]
+fn records_are_kept_for_the_times_that_the_manual_promises() {
+    let hours = [KEEP_SETTLED, KEEP_UNSETTLED, KEEP_CALLS].map(Duration::from_millis);
+    assert_eq!(hours, [24, 30 * 24, 90 * 24].map(Duration::from_hours));
+}
