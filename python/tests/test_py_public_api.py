@@ -8,7 +8,10 @@ from pathlib import Path
 import undaunted
 import undaunted.adk
 import undaunted.langchain
+import undaunted.openai_agents
+import undaunted.pydantic_ai
 from langchain_core.language_models import FakeListChatModel
+from undaunted._agent.keywords import ModelOptions, ToolOptions
 from undaunted._policy import KindSettings, Settings
 from undaunted._resilient import Options
 
@@ -60,7 +63,7 @@ def class_lines(name, kind):
 
 
 def lines():
-    for module in (undaunted, undaunted.adk, undaunted.langchain):
+    for module in (undaunted, undaunted.adk, undaunted.langchain, undaunted.openai_agents, undaunted.pydantic_ai):
         inner = public(each.name for each in pkgutil.iter_modules(module.__path__))
         yield from (f"{module.__name__}.{name}" for name in inner)
         for name in module.__all__:
@@ -72,6 +75,10 @@ def lines():
     yield from (f"**settings: {name}" for name in Settings.__annotations__)
     yield from (f"**settings: on: {name}" for name in KindSettings.__annotations__)
     yield from (f"**options: {name}" for name in Options.__annotations__.keys() - Settings.__annotations__)
+    for owner, options in {"a model": ModelOptions, "tools": ToolOptions}.items():
+        yield from (
+            f"**options of {owner}: {name}" for name in options.__annotations__.keys() - Settings.__annotations__
+        )
 
 
 def test_nothing_public_is_lost_or_changed():

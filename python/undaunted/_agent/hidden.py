@@ -41,9 +41,13 @@ def timeout_in(text: str) -> Failure | None:
     return _TIMED_OUT if _SAYS_TIMED_OUT.search(text) else None
 
 
+def is_mcp_error(error: BaseException) -> bool:
+    return bool(look_up(error, _MCP_ERRORS))
+
+
 def mcp_failure(error: BaseException) -> Failure | None:
     """What an MCP client's error means, unless it is the server's considered answer."""
-    if not look_up(error, _MCP_ERRORS):
+    if not is_mcp_error(error):
         return None
     code = attribute(attribute(error, "error"), "code")
     if failure := look_up(error, _MCP_CLASSES):
@@ -57,8 +61,13 @@ def mcp_failure(error: BaseException) -> Failure | None:
 
 def reveal(error: BaseException, failure: Failure, result: Any) -> NoReturn:
     """Raises the error that was hidden in `result`."""
-    vars(error)[_RESULT] = result
+    hide(error, result)
     raise classified(error, failure)
+
+
+def hide(error: BaseException, result: Any) -> None:
+    """Notes the result that a framework would make of this error, for when the call fails with it."""
+    vars(error)[_RESULT] = result
 
 
 def hidden_in(error: BaseException) -> Any:

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from undaunted._agent.request import read_request
 from undaunted._native import history_faults, repair_history
 
 OnBrokenHistory = Literal["repair", "fail"]
@@ -35,7 +36,14 @@ def repairs(on_broken_history: str) -> bool:
     return on_broken_history == "repair"
 
 
-def repaired(api: Literal["chat", "gemini"], request: dict[str, Any], faults: Faults) -> dict[str, Any] | None:
+def repaired(
+    api: Literal["chat", "responses", "gemini"], request: dict[str, Any], faults: Faults
+) -> dict[str, Any] | None:
     """The request without these faults, or `None` if it has none of them."""
     mended = repair_history(api, json.dumps(request).encode(), faults.error, faults.empty, faults.reasoning)
     return None if mended is None else dict(json.loads(mended))
+
+
+def tokens_in(value: object) -> int:
+    """The engine's estimate for a part of a history."""
+    return read_request(None, {"content": value}).tokens

@@ -29,16 +29,17 @@ def clients(model: object) -> dict[str, Any]:
 
 def retry_free_fields(model: object, listener: Listener) -> dict[str, Any]:
     """What to change in a copy of `model` so that each call of it sends one request, and `listener` hears of it."""
-    fields = {name: _retry_free(client, listener) for name, client in clients(model).items()}
+    fields = {name: retry_free(client, listener) for name, client in clients(model).items()}
     for name, root in _COMPLETIONS.items():
         owner = getattr(getattr(model, name, None), "_client", None)
         if owner is not None and _is_client(owner):
             same = owner is getattr(model, root, None)
-            fields[name] = (fields[root] if same else _retry_free(owner, listener)).chat.completions
+            fields[name] = (fields[root] if same else retry_free(owner, listener)).chat.completions
     return fields
 
 
-def _retry_free(client: Any, listener: Listener) -> Any:
+def retry_free(client: Any, listener: Listener) -> Any:
+    """A copy of the client that sends each request once, and tells `listener` of the answer."""
     copy = client.with_options(max_retries=0)
     decode, heard = getattr(client, _DECODER, None), None
 

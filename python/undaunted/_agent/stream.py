@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator, Sequence
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import aclosing
 from functools import partial
@@ -101,8 +102,7 @@ class HeldStream(Generic[T]):
         async with aclosing(cast(Any, chunks)):
             while True:
                 try:
-                    async with asyncio.timeout(self._tail_wait):
-                        chunk = await anext(chunks, _END)
+                    chunk = await _within(self._tail_wait, anext(chunks, _END))
                 except Exception as error:
                     chunk, broke = _END, error
                 if chunk is _END:
@@ -157,6 +157,14 @@ class HeldStream(Generic[T]):
 
     def _time_left(self) -> float:
         return min((attempt.machine.time_left() for attempt in self._attempts), default=inf)
+
+
+async def _within(seconds: float | None, read: Awaitable[T]) -> T:
+    if sys.version_info < (3, 11):
+        return await asyncio.wait_for(read, seconds)
+    # Unlike `wait_for`, this keeps a generator to one task's context.
+    async with asyncio.timeout(seconds):
+        return await read
 
 
 def _json(chunk: Chunk) -> str:

@@ -30,6 +30,17 @@ _BY_CLASS = {
     "langchain_core.ModelTimeoutError": Failure("timeout"),
     "openai.ContentFilterFinishReasonError": Failure("content_blocked"),
     "openai.LengthFinishReasonError": Failure("output_truncated"),
+    "pydantic_ai.ContentFilterError": Failure("content_blocked"),
+    "pydantic_ai.ModelAuthenticationError": Failure("auth"),
+    "pydantic_ai.ModelConnectionError": Failure("network"),
+    "pydantic_ai.ModelContextWindowExceededError": Failure("context_too_long"),
+    "pydantic_ai.ModelNotFoundError": Failure("not_found", action="switch"),
+    "pydantic_ai.ModelQuotaExceededError": Failure("quota_exhausted"),
+    "pydantic_ai.ModelRateLimitError": Failure("rate_limited"),
+    "pydantic_ai.ModelRequestTimeout": Failure("timeout"),
+    "pydantic_ai.ModelServerError": Failure("server_error"),
+    "pydantic_ai.ModelTimeoutError": Failure("timeout"),
+    "pydantic_ai.ModelUnavailableError": Failure("overloaded"),
 }
 
 

@@ -14,6 +14,8 @@ _SAYS_SO = {
     "anthropic.APIResponseValidationError": True,
     "google.UnknownApiResponseError": True,
     "openai.APIResponseValidationError": True,
+    "pydantic_ai.ModelEmptyResponseError": True,
+    "pydantic_ai.ModelInvalidResponseError": True,
 }
 
 # The packages, and the functions in them that do nothing but read a provider's answer.

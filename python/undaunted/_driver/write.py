@@ -85,7 +85,7 @@ class Write:
     def result_text(self, result: Any) -> str:
         """Never raises: the write has happened, and must be recorded whatever it returned."""
         try:
-            text = self.encode(result) if self.encode else _exact_json(result)
+            text = self.encode(result) if self.encode else exact_json(result)
             if text is not None and len(text.encode()) <= _LONGEST_JSON:
                 return text
         except Exception as error:
@@ -128,7 +128,8 @@ def _text(value: object) -> str:
     return str(value).encode(errors="backslashreplace").decode()
 
 
-def _exact_json(value: Any) -> str | None:
+def exact_json(value: Any) -> str | None:
+    """Its JSON, if that reads back as the very same value."""
     with suppress(TypeError, ValueError, RecursionError):
         text = json.dumps(value)
         # Equality would pass an enum for its value, or a subclass for a plain dict.

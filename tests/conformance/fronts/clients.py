@@ -3,6 +3,7 @@
 import ssl
 
 import httpx
+import openai
 import undaunted
 
 # Loading the system's certificates for each client would be most of a row's time.
@@ -19,6 +20,21 @@ async def use_tool_async(target, amount):
     async with httpx.AsyncClient(verify=NO_CERTIFICATES, timeout=None) as client:
         response = await client.post(f"{target.url}/tool", json={"amount": amount})
         return response.raise_for_status().json()["text"]
+
+
+def async_tool(target):
+    async def use(amount: int) -> str:
+        """Uses the target."""
+        return await use_tool_async(target, amount)
+
+    use.__name__ = target.name
+    return use
+
+
+def openai_client(target):
+    """With the SDK's own retries left on."""
+    http_client = openai.DefaultAsyncHttpxClient(verify=NO_CERTIFICATES)
+    return openai.AsyncOpenAI(base_url=target.url, api_key="dummy", http_client=http_client)
 
 
 def verifier(finding, target):
