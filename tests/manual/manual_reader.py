@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```([\w,]+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 ID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\d+(\.\d+)? ?m?s\b")
 STATUS_LINE = re.compile(r"^undaunted: .* next try in .*\n", re.MULTILINE)
@@ -48,8 +48,11 @@ class Reader(contextlib.ExitStack):
             "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
             "HOME": str(folder),
             "HTTPS_PROXY": elsewhere,
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",
             "OPENAI_API_KEY": "openai-key",
             "ANTHROPIC_API_KEY": "anthropic-key",
+            "GOOGLE_API_KEY": "google-key",
+            "OPENROUTER_API_KEY": "openrouter-key",
             **{name: elsewhere + path for name, path in PROVIDERS.items()},
         }
 

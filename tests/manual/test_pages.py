@@ -1,18 +1,14 @@
 """The manual's Python and TOML samples run, and its links lead somewhere. Rust samples are doctests."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from manual_reader import BLOCK, ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OTHER_READMES = sorted([*ROOT.glob("[!.]*/README.md"), *ROOT.glob("examples/*/README.md")])
 WALKTHROUGHS = ("tutorial.md", "recipes.md")
-"""Their samples depend on each other, so tests/manual runs them in order."""
+"""Their samples depend on each other, so each page has a test that runs them in order."""
 
 
 def samples(language):
@@ -20,35 +16,22 @@ def samples(language):
         if page.name in WALKTHROUGHS:
             continue
         text = page.read_text(encoding="utf-8")
-        for block in re.finditer(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-            line = text.count("\n", 0, block.start()) + 1
-            yield pytest.param(block[1], id=f"{page.name}:{line}")
-
-
-def run(command, folder):
-    """With dummy keys, and with every SDK pointed at a loopback port where nothing listens."""
-    nowhere = "http://127.0.0.1:9"
-    environment = {
-        "PATH": os.environ["PATH"],
-        "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
-        "HOME": str(folder),
-        **dict.fromkeys(["OPENAI_API_KEY", "OPENROUTER_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"], "dummy"),
-        **dict.fromkeys(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"], nowhere),
-    }
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+        for block in BLOCK.finditer(text):
+            if block[1] == language:
+                line = text.count("\n", 0, block.start()) + 1
+                yield pytest.param(block[2], id=f"{page.name}:{line}")
 
 
 @pytest.mark.parametrize("sample", list(samples("python")))
-def test_a_python_sample_runs(sample, tmp_path):
-    (tmp_path / "sample.py").write_text(sample, encoding="utf-8")
-    run([sys.executable, "sample.py"], tmp_path)
+def test_a_python_sample_runs(sample, reader):
+    reader.save("sample.py", sample)
+    reader.type("python sample.py", "...")
 
 
 @pytest.mark.parametrize("sample", [s for s in samples("toml") if not s.values[0].startswith("[dependencies]")])
-def test_a_configuration_sample_is_valid(sample, tmp_path, undaunted):
-    (tmp_path / "undaunted.toml").write_text(sample, encoding="utf-8")
-    run([undaunted, "check"], tmp_path)
+def test_a_configuration_sample_is_valid(sample, reader):
+    reader.save("undaunted.toml", sample)
+    reader.type("undaunted check", "...")
 
 
 def prose(page):
