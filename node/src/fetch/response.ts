@@ -1,0 +1,56 @@
+/** The engine's reply as a `Response`. */
+
+import type { Exchange, Head } from "./exchange.js";
+import type { Inbound } from "./request.js";
+
+const BODILESS = [101, 204, 205, 304];
+
+/** A body that is dropped unread would keep its connection, and its place at the gate. */
+const dropped = new FinalizationRegistry<Exchange>((exchange) => exchange.cancel());
+
+export async function responseOf(exchange: Exchange, { method, url }: Inbound): Promise<Response> {
+  const head = await exchange.read();
+  if (head.type !== "head") throw brokenOff(exchange, head.type === "broken" ? head.attempt : null, "fetch failed");
+  const { origin, thrown } = exchange.attempts.get(head.attempt ?? 0) ?? {};
+  if (thrown && head.isUnanswered && isLeftToClient(head)) throw thrown.error;
+
+  const { status, headers } = head;
+  const body = method === "HEAD" || BODILESS.includes(status) ? null : bodyOf(exchange);
+  const response = new Response(body, {
+    status,
+    headers,
+    statusText: origin?.status === status ? origin.statusText : "",
+  });
+  return Object.defineProperties(response, {
+    url: { value: origin?.url ? origin.url : url },
+    redirected: { value: origin?.redirected ?? false },
+  });
+}
+
+/** An SDK retries whatever `fetch` throws, so a failure that we have retried has to reach it as a response. */
+const isLeftToClient = ({ headers }: Head) => !headers.some(([name]) => name === "x-should-retry");
+
+function bodyOf(exchange: Exchange): ReadableStream<Uint8Array> {
+  let isCancelled = false;
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>) => {
+    const reply = await exchange.read();
+    if (isCancelled) return;
+    if (reply.type === "chunk") controller.enqueue(new Uint8Array(reply.bytes));
+    else if (reply.type === "broken") controller.error(brokenOff(exchange, reply.attempt, "terminated"));
+    else controller.close();
+  };
+  const cancel = () => {
+    isCancelled = true;
+    exchange.cancel();
+  };
+  // With nothing read ahead, an error cannot overtake the chunks before it.
+  const body = new ReadableStream({ pull, cancel }, { highWaterMark: 0 });
+  dropped.register(body, exchange);
+  return body;
+}
+
+/** The attempt's own error, or else one in the words that `fetch` has for it. */
+function brokenOff(exchange: Exchange, attempt: number | null, words: string): unknown {
+  const thrown = exchange.attempts.get(attempt ?? 0)?.thrown;
+  return thrown ? thrown.error : new TypeError(words, { cause: new Error("undaunted: the response was cut short") });
+}
