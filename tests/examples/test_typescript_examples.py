@@ -34,8 +34,8 @@ def install(project):
 
 
 def samples():
-    page = (ROOT / "docs" / "typescript.md").read_text(encoding="utf-8")
-    return re.findall(r"^```js\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    pages = "".join((ROOT / page).read_text(encoding="utf-8") for page in ("README.md", "docs/typescript.md"))
+    return re.findall(r"^```js\n(.*?)^```", pages, re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
