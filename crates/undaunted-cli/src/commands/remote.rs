@@ -45,7 +45,9 @@ impl Remote {
             request.headers_mut().insert(guard::TOKEN, token);
         }
         let exchange = async {
-            let response = HttpClient::direct().send(request).await.map_err(|error| miette!("{error}"))?;
+            let response = HttpClient::direct().send(request).await.map_err(|error| {
+                miette!(help = "start `undaunted serve`, or give its address as --proxy URL", "{error}")
+            })?;
             let status = response.status();
             ensure!(status != 401, "it needs its token: put that in UNDAUNTED_TOKEN");
             let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;

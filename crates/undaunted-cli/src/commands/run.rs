@@ -120,10 +120,21 @@ impl Args {
                 code
             }
             Err(error) => {
-                notice(format!("cannot run {}: {error}", self.command[0].display()));
+                let program = self.command[0].to_string_lossy();
+                let advice = if error.kind() == ErrorKind::NotFound { advice_for_missing(&program) } else { "" };
+                notice(format!("cannot run {program}: {error}{advice}"));
                 if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
             }
         })
+    }
+}
+
+/// The command is not read by a shell, which explains most programs that are not found.
+fn advice_for_missing(program: &str) -> &'static str {
+    match program {
+        _ if program.contains('=') => "; set variables before `undaunted run`, or begin the command with `env`",
+        _ if program.contains(char::is_whitespace) => "; give the command as separate words, or through `sh -c '…'`",
+        _ => "",
     }
 }
 

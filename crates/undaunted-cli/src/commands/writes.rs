@@ -80,8 +80,8 @@ impl fmt::Display for Shown<'_> {
     }
 }
 
-fn state(text: &str) -> Result<WriteState, serde_json::Error> {
-    serde_json::from_value(text.into())
+fn state(text: &str) -> Result<WriteState, &'static str> {
+    serde_json::from_value(text.into()).or(Err("expected running, done, error, failed, suspended or unknown"))
 }
 
 fn since(text: &str) -> Result<SystemTime, &'static str> {

@@ -3,6 +3,7 @@ use undaunted::Kind;
 use undaunted::dialect::Api::{Chat, Gemini, Messages, Responses};
 use undaunted::dialect::Dialect;
 use undaunted::dialect::translate::error_body;
+use undaunted::stream::{Ending, HoldBack, SseHolder, frames};
 
 use crate::support::*;
 
@@ -161,4 +162,30 @@ fn a_prompt_with_no_reason_to_block_it_is_not_blocked() {
     let answer = json!({"candidates": candidates, "promptFeedback": {"blockReason": "BLOCK_REASON_UNSPECIFIED"}});
     translator.read_whole(&bytes(&answer)).unwrap();
     assert_eq!(parse(&translator.whole().unwrap())["choices"][0]["finish_reason"], "stop");
+}
+
+#[test]
+fn a_stream_is_whole_in_translation_exactly_when_it_is_whole_untranslated() {
+    let original = [
+        chunk(json!({"content": "One "}), None),
+        chunk(json!({"content": "moment."}), None),
+        fragment(0, Some("f"), "{\"a\""),
+        fragment(0, None, ":1}"),
+        fragment(1, Some("g"), ""),
+        fragment(1, None, "{}"),
+        chunk(json!({}), Some("tool_calls")),
+    ];
+    for api in APIS {
+        let mut writer = translator(api, Chat);
+        writer.feed(&stream(original.clone())).and_then(|()| writer.end()).unwrap();
+        let whole = writer.take_events();
+        let all: Vec<_> = frames(&whole).collect();
+        for (length, ending) in (0..=all.len()).flat_map(|length| [(length, ""), (length, "data: [DONE]\n\n")]) {
+            let cut = [&all[..length].concat(), ending.as_bytes()].concat();
+            let (mut holder, mut reader) = (SseHolder::new(HoldBack::Everything), translator(Chat, api));
+            let is_whole = holder.feed(&cut).is_ok() && !matches!(holder.end(None), Ending::Broken(_));
+            let translated = reader.feed(&cut).and_then(|()| reader.end());
+            assert_eq!(translated.is_ok(), is_whole, "{api:?}: {}", String::from_utf8_lossy(&cut));
+        }
+    }
 }

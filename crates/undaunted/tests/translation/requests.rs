@@ -204,3 +204,11 @@ fn a_setting_that_is_moved_into_the_targets_range_is_reported() {
         assert!(translation.changes().iter().any(|noted| noted == change), "{:?}", translation.changes());
     }
 }
+
+#[test]
+fn reasoning_that_a_chat_client_sends_back_is_reported_as_dropped() {
+    let said = json!({"role": "assistant", "content": "Yes.", "reasoning_content": "Hmm."});
+    let request = json!({"messages": [said, {"role": "user", "content": "Why?"}]});
+    let (_, translation) = translate(Chat, &request, to(Messages, "m")).unwrap();
+    assert_eq!(translation.changes()[1..], ["dropped earlier reasoning"]);
+}

@@ -44,12 +44,25 @@ fn has_usual_name(path: &Path) -> bool {
 }
 
 fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    let assignments = text.trim_start_matches('\u{feff}').split(['\r', '\n']).filter_map(|line| line.split_once('='));
+    // Node's and Ruby's loaders take `NAME: value` too, and Python's takes a name in single quotes.
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
+    let assignments = lines.filter_map(|line| line.split_once(['=', ':']));
     let given = assignments.filter(|(_, value)| !matches!(value.trim(), "" | "\"\"" | "''"));
-    given.map(|(left, _)| left.trim().trim_start_matches("export").trim_start())
+    given.map(|(left, _)| left.trim().trim_start_matches("export").trim_start().trim_matches('\''))
 }
 
 /// What is in `folder`, or nothing if it cannot be read.
 pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_in;
+
+    #[test]
+    fn a_name_is_found_in_each_form_that_a_loader_takes() {
+        let text = "\u{feff}A=http://a.test\r\nexport B = 1\nC: http://c.test?x=1\n'D'=1\nEMPTY=''\n";
+        assert_eq!(Vec::from_iter(names_in(text)), ["A", "B", "C", "D"]);
+    }
 }

@@ -37,7 +37,7 @@ pub(super) fn read<'a>(body: Json<'a>, request: &mut Request<'a>) -> Result {
 }
 
 fn read_message<'a>(message: Json<'a>, request: &mut Request<'a>) -> Result {
-    let [role, content, calls, call_id, refusal, name, audio, old_call, is_prefix] = message.fields([
+    let [role, content, calls, call_id, refusal, name, audio, old_call, is_prefix, reasoning] = message.fields([
         "role",
         "content",
         "tool_calls",
@@ -47,6 +47,7 @@ fn read_message<'a>(message: Json<'a>, request: &mut Request<'a>) -> Result {
         "audio",
         "function_call",
         "prefix",
+        "reasoning_content",
     ]);
     refuse_if(audio.is_present(), "stored audio")?;
     refuse_if(old_call.is_present(), "a call in the form that `tool_calls` replaced")?;
@@ -55,6 +56,9 @@ fn read_message<'a>(message: Json<'a>, request: &mut Request<'a>) -> Result {
     }
     if name.is_filled() {
         request.drop("the names of speakers");
+    }
+    if reasoning.is_filled() {
+        request.drop("earlier reasoning");
     }
     let speaker = shared::speaker(role)?;
     request.is_prefill = is_prefix.is_filled();
