@@ -87,7 +87,7 @@ fn read_as_request(api: Api, target: Api, body: &[u8]) {
         Translation::of(api, body, destination(target)).ok().map(|(request, _)| request),
         api.dialect().compact(body, half),
         translate::repair(api, body, faults, "No tool output found for function call a."),
-        translate::bring_home(api, body),
+        translate::without_fallback_marks(api, body),
         Stored::expand(body, |_| stored.clone()),
     ];
     rewritten.iter().flatten().for_each(|request| assert_json(request));

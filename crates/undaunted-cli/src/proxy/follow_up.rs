@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use undaunted::dialect::Api;
-use undaunted::dialect::translate::{Stored, may_hold_our_words};
+use undaunted::dialect::translate::{Stored, may_hold_fallback_marks};
 
 use super::problem::Problem;
 use super::request::{Inbound, Meaning, Payload};
@@ -29,7 +29,7 @@ pub(super) async fn resolve(
             return Ok(());
         }
         Some(Known::Here { stored, .. }) => stored.size(),
-        None if may_hold_our_words(Api::Responses, &payload.bytes) => 0,
+        None if may_hold_fallback_marks(Api::Responses, &payload.bytes) => 0,
         None => return Ok(()),
     };
     let find = move |id: &str| match responses.find(owner, id)? {

@@ -10,10 +10,10 @@ use undaunted::gate::{Gates, selects};
 use undaunted::recovery::{Report, Retry};
 
 use super::progress::Progress;
-use super::roster::Roster;
 use super::snapshot::{LastFailure, Query, Snapshot, TargetView};
 use super::state::State;
 use super::steering::{Refusal, Steer};
+use super::target_list::TargetList;
 use super::timeline::{Timeline, latest_bar};
 use super::totals::Totals;
 use super::troubled::Troubled;
@@ -22,7 +22,7 @@ use crate::sync::lock;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// The most gates that are shown apart from the configuration's targets.
-const MOST_STRAYS: usize = 20;
+const MOST_UNLISTED: usize = 20;
 
 pub(crate) struct Monitor {
     gates: Gates,
@@ -34,8 +34,8 @@ pub(crate) struct Monitor {
 
 #[derive(Default)]
 struct History {
-    roster: Arc<Roster>,
-    /// One for each target of the roster.
+    list: Arc<TargetList>,
+    /// One for each target of the list.
     timelines: Vec<Timeline>,
     totals: Totals,
     troubled: Troubled,
@@ -49,11 +49,11 @@ impl Monitor {
 
     /// Sets the targets to watch. One that was watched before keeps its timeline.
     pub(crate) fn watch(&self, routes: &[config::Route]) {
-        let (roster, history) = (Roster::new(routes), &mut *lock(&self.history));
-        let earlier = roster.targets.iter().map(|target| history.roster.find(&target.route, &target.name));
+        let (list, history) = (TargetList::new(routes), &mut *lock(&self.history));
+        let earlier = list.targets.iter().map(|target| history.list.find(&target.route, &target.name));
         let kept = earlier.map(|index| index.map(|index| std::mem::take(&mut history.timelines[index])));
         history.timelines = kept.map(Option::unwrap_or_default).collect();
-        history.roster = Arc::new(roster);
+        history.list = Arc::new(list);
     }
 
     pub(crate) fn on_finish(&self, call: &Progress, report: &Report, model: Option<&str>) {
@@ -64,7 +64,7 @@ impl Monitor {
         history.totals.add(report);
         history.troubled.consider(report, model);
         for attempt in &report.attempts {
-            let Some(index) = history.roster.find(&report.operation, &attempt.target) else { continue };
+            let Some(index) = history.list.find(&report.operation, &attempt.target) else { continue };
             let (timeline, ended) = (&mut history.timelines[index], began + attempt.start + attempt.duration);
             match &attempt.failure {
                 _ if winner == Some(attempt.number) => timeline.on_answer(ended),
@@ -80,7 +80,7 @@ impl Monitor {
     pub(crate) fn on_retry(&self, call: &Progress, retry: &Retry) {
         call.counted_up_to.fetch_max(retry.attempt, Relaxed);
         let history = &mut *lock(&self.history);
-        if let Some(index) = history.roster.find(&retry.operation, &retry.target) {
+        if let Some(index) = history.list.find(&retry.operation, &retry.target) {
             history.timelines[index].on_failure(self.started.elapsed(), retry.failure.kind);
         }
     }
@@ -127,18 +127,18 @@ impl Monitor {
 
     /// Carries out an order, and returns what to tell the operator. With Redis it blocks.
     pub(crate) fn steer(&self, steer: &Steer) -> Result<String, Refusal> {
-        let roster = lock(&self.history).roster.clone();
-        steer.carry_out(&roster, &self.gates)
+        let list = lock(&self.history).list.clone();
+        steer.carry_out(&list, &self.gates)
     }
 
     /// Each target, with bars that cover `span` if that is given.
     fn look(&self, span: Option<Duration>) -> Vec<TargetView> {
-        let roster = lock(&self.history).roster.clone();
+        let list = lock(&self.history).list.clone();
         // With thousands of gates this takes milliseconds, for which no call should wait on the history.
-        let mut targets = self.survey(&roster);
+        let mut targets = self.survey(&list);
         let (now, history) = (self.started.elapsed(), &mut *lock(&self.history));
-        for (view, target) in targets.iter_mut().zip(&roster.targets) {
-            let Some(index) = history.roster.find(&target.route, &target.name) else { continue };
+        for (view, target) in targets.iter_mut().zip(&list.targets) {
+            let Some(index) = history.list.find(&target.route, &target.name) else { continue };
             let timeline = &mut history.timelines[index];
             if view.state == State::Down {
                 timeline.seen_down = Some(now);
@@ -157,20 +157,20 @@ impl Monitor {
         targets
     }
 
-    /// What the gates say of each target of the roster, and then of the troubled ones that belong to none.
-    fn survey(&self, roster: &Roster) -> Vec<TargetView> {
+    /// What the gates say of each target of the list, and then of the troubled ones that belong to none.
+    fn survey(&self, list: &TargetList) -> Vec<TargetView> {
         let (gates, taken_out) = (self.gates.statuses(Instant::now()), self.gates.taken_out());
-        let (mut owned, mut strays) = (vec![Vec::new(); roster.targets.len()], Vec::new());
+        let (mut owned, mut unlisted) = (vec![Vec::new(); list.targets.len()], Vec::new());
         for gate @ (name, status) in &gates {
-            let mut owners = roster.owners(name).peekable();
-            if owners.peek().is_none() && State::of_gate(status) > State::Up && strays.len() < MOST_STRAYS {
-                strays.push(TargetView { id: name.clone(), name: name.clone(), ..TargetView::of(vec![gate]) });
+            let mut owners = list.owners(name).peekable();
+            if owners.peek().is_none() && State::of_gate(status) > State::Up && unlisted.len() < MOST_UNLISTED {
+                unlisted.push(TargetView { id: name.clone(), name: name.clone(), ..TargetView::of(vec![gate]) });
             }
             owners.for_each(|index| owned[index].push(gate));
         }
         let mut views = Vec::new();
-        for (index, (target, gates)) in roster.targets.iter().zip(owned).enumerate() {
-            let selector = roster.selector(index).unwrap_or_else(|| target.origin.clone());
+        for (index, (target, gates)) in list.targets.iter().zip(owned).enumerate() {
+            let selector = list.selector(index).unwrap_or_else(|| target.origin.clone());
             let (is_out, view) = (taken_out.iter().any(|out| selects(out, &selector)), TargetView::of(gates));
             views.push(TargetView {
                 id: target.id.clone(),
@@ -187,13 +187,13 @@ impl Monitor {
         // An order stands when it has no gate here, and there must be a way to see it and to undo it.
         for selector in taken_out {
             let is_shown = gates.iter().any(|(name, _)| selects(&selector, name))
-                || (0..roster.targets.len()).any(|index| roster.selector(index).as_ref() == Some(&selector));
+                || (0..list.targets.len()).any(|index| list.selector(index).as_ref() == Some(&selector));
             if !is_shown {
                 let (id, name) = (selector.clone(), selector);
-                strays.push(TargetView { id, name, state: State::Out, is_out: true, ..TargetView::default() });
+                unlisted.push(TargetView { id, name, state: State::Out, is_out: true, ..TargetView::default() });
             }
         }
-        views.extend(strays);
+        views.extend(unlisted);
         views
     }
 

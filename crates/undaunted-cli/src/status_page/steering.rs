@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use undaunted::gate::{Gates, Order, Unheard, selects};
 use undaunted::text::printable;
 
-use super::roster::Roster;
+use super::target_list::TargetList;
 
 /// An order, as the page and the commands send it.
 #[derive(Debug, Serialize, Deserialize)]
@@ -32,15 +32,15 @@ pub(crate) enum Refusal {
 }
 
 impl Steer {
-    pub(super) fn carry_out(&self, roster: &Roster, gates: &Gates) -> Result<String, Refusal> {
+    pub(super) fn carry_out(&self, list: &TargetList, gates: &Gates) -> Result<String, Refusal> {
         let (label, taken_out) = (printable(&self.target).into_owned(), gates.taken_out());
         let known: Vec<_> = gates.statuses(Instant::now()).into_iter().map(|(name, _)| name).collect();
-        let named = self.named(roster);
-        let mut selectors: Vec<_> = named.iter().flat_map(|index| selectors_of(roster, *index, &known)).collect();
+        let named = self.named(list);
+        let mut selectors: Vec<_> = named.iter().flat_map(|index| selectors_of(list, *index, &known)).collect();
         if named.is_empty() {
-            let mut names = known.iter().chain(&taken_out).chain(roster.targets.iter().map(|target| &target.origin));
+            let mut names = known.iter().chain(&taken_out).chain(list.targets.iter().map(|target| &target.origin));
             if !names.any(|name| selects(&self.target, name)) {
-                let ids: Vec<_> = roster.targets.iter().map(|target| target.id.as_str()).collect();
+                let ids: Vec<_> = list.targets.iter().map(|target| target.id.as_str()).collect();
                 return Err(Refusal::Unknown(label, ids.join(", ")));
             }
             selectors.push(self.target.clone());
@@ -54,7 +54,7 @@ impl Steer {
             // Every order that keeps any of it out, whether that was given for less of it or for more.
             Order::PutBack => {
                 let overlaps = |out: &&String| selectors.iter().any(|it| selects(out, it) || selects(it, out));
-                let is_its_own = |out: &&String| roster.owners(out).any(|owner| named.contains(&owner));
+                let is_its_own = |out: &&String| list.owners(out).any(|owner| named.contains(&owner));
                 selectors = taken_out.iter().filter(|out| overlaps(out) || is_its_own(out)).cloned().collect();
                 if selectors.is_empty() {
                     return Ok(format!("`{label}` was not out of service."));
@@ -69,23 +69,23 @@ impl Steer {
     }
 
     /// The indexes of the targets that it names. Several routes may have a target of one name.
-    fn named(&self, roster: &Roster) -> Vec<usize> {
+    fn named(&self, list: &TargetList) -> Vec<usize> {
         let is_named = |index: &usize| {
-            let target = &roster.targets[*index];
+            let target = &list.targets[*index];
             [&target.id, &target.name].contains(&&self.target)
         };
-        (0..roster.targets.len()).filter(is_named).collect()
+        (0..list.targets.len()).filter(is_named).collect()
     }
 }
 
 /// The target's own selector, and one for each of its gates that this leaves out.
-fn selectors_of(roster: &Roster, index: usize, gates: &[String]) -> Vec<String> {
-    let whole = roster.selector(index);
+fn selectors_of(list: &TargetList, index: usize, gates: &[String]) -> Vec<String> {
+    let whole = list.selector(index);
     let is_left = |gate: &&String| !whole.as_ref().is_some_and(|whole| selects(whole, gate));
-    let rest = gates.iter().filter(is_left).filter(|gate| roster.owners(gate).any(|owner| owner == index));
+    let rest = gates.iter().filter(is_left).filter(|gate| list.owners(gate).any(|owner| owner == index));
     // With no key in it a selector covers tomorrow's callers too, but it would cover a neighbour that has its own.
     let widen = |gate: &String| match gate.rsplit_once('#') {
-        Some((model, _)) if !roster.has_own_keys_at(&roster.targets[index].origin) => model.to_owned(),
+        Some((model, _)) if !list.has_own_keys_at(&list.targets[index].origin) => model.to_owned(),
         _ => gate.clone(),
     };
     let mut selectors: Vec<_> = rest.map(widen).chain(whole.clone()).collect();

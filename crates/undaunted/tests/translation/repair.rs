@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use undaunted::dialect::Api::{self, Chat, Gemini, Messages, Responses};
-use undaunted::dialect::translate::{self, Faults, LOST_CALL, Stored, UNKNOWN_OUTCOME, bring_home};
+use undaunted::dialect::translate::{self, Faults, LOST_CALL, Stored, UNKNOWN_OUTCOME, without_fallback_marks};
 
 use crate::support::*;
 
@@ -113,8 +113,9 @@ fn a_turn_that_a_fallback_began_is_finished_without_its_thinking() {
     };
     let request =
         |messages| bytes(&json!({"thinking": {"type": "enabled", "budget_tokens": 1024}, "messages": messages}));
-    assert_eq!(bring_home(Messages, &request(messages("real", "toolu_1"))), None);
-    let home = parse(&bring_home(Messages, &request(messages("sig_undaunted_1", "toolu_undaunted_1"))).unwrap());
+    assert_eq!(without_fallback_marks(Messages, &request(messages("real", "toolu_1"))), None);
+    let home =
+        parse(&without_fallback_marks(Messages, &request(messages("sig_undaunted_1", "toolu_undaunted_1"))).unwrap());
     assert_eq!(
         (&home["thinking"], &home["messages"][1]["content"]),
         (&Value::Null, &json!([tool_use("toolu_undaunted_1")]))

@@ -60,7 +60,7 @@ fn needs_rewriting(call: &Call, target: usize, payload: &Payload) -> bool {
     !call.route.upstreams[target].takes_as_it_is(&call.meaning)
         || (target > 0 && !call.meaning.is_portable)
         || lock(&call.revisions).continuation().is_some()
-        || translate::may_hold_our_words(api, &payload.bytes)
+        || translate::may_hold_fallback_marks(api, &payload.bytes)
 }
 
 async fn rewrite(exchange: &Exchange, from: Api, request: Bytes) -> Result<Outbound, Failure> {
@@ -155,7 +155,7 @@ impl Job {
             (body, self.translation) =
                 Some(Translation::of(self.from, body.as_deref().unwrap_or(request), to)?).unzip();
             self.changes.extend(self.translation.iter().flat_map(Translation::changes).cloned());
-        } else if let Some(own) = translate::bring_home(self.from, body.as_deref().unwrap_or(request)) {
+        } else if let Some(own) = translate::without_fallback_marks(self.from, body.as_deref().unwrap_or(request)) {
             body = Some(own);
             self.changes.push("took another provider's reasoning and ids out of the history".to_owned());
         }

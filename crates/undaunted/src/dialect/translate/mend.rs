@@ -27,14 +27,15 @@ pub fn repair(api: Api, request: &[u8], faults: Faults, error: &str) -> Option<V
     }
 }
 
-/// The request without what its own provider would refuse in the turns that a fallback wrote. `None` if it has none.
-pub fn bring_home(api: Api, request: &[u8]) -> Option<Vec<u8>> {
-    may_hold_our_words(api, request).then_some(())?;
+/// The request without the ids and reasoning that translation made up for a fallback's turns, which its own provider
+/// would refuse. `None` if it has none.
+pub fn without_fallback_marks(api: Api, request: &[u8]) -> Option<Vec<u8>> {
+    may_hold_fallback_marks(api, request).then_some(())?;
     mend(api, Json::parse_object(request)?, Mending { reasoning: Distrust::Ours, ..Mending::default() })
 }
 
 /// Whether a request may hold ids or reasoning that we made up, in an API whose provider would mind.
-pub fn may_hold_our_words(api: Api, request: &[u8]) -> bool {
+pub fn may_hold_fallback_marks(api: Api, request: &[u8]) -> bool {
     matches!(api, Api::Messages | Api::Responses) && memchr::memmem::find(request, MARK.as_bytes()).is_some()
 }
 

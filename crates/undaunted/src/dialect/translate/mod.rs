@@ -12,7 +12,7 @@ mod stream;
 
 pub use continuation::Continuation;
 pub use error::error_body;
-pub use mend::{bring_home, may_hold_our_words, repair, with_members};
+pub use mend::{may_hold_fallback_marks, repair, with_members, without_fallback_marks};
 pub use request::{Destination, Translation};
 pub use stored::Stored;
 pub use stream::{Broken, Translator};

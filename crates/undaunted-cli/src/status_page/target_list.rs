@@ -7,7 +7,7 @@ use undaunted::gate::{model_gate_name, selects};
 use crate::config;
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(super) struct TargetList {
     pub(super) targets: Vec<Target>,
 }
 
@@ -23,7 +23,7 @@ pub(super) struct Target {
     account: Option<String>,
 }
 
-impl Roster {
+impl TargetList {
     pub(super) fn new(routes: &[config::Route]) -> Self {
         let of_route = |route: &config::Route| -> Vec<_> {
             route.targets.iter().enumerate().map(|(index, target)| Target::new(route, target, index)).collect()
@@ -97,7 +97,7 @@ mod tests {
 
     const ORIGIN: &str = "https://api.example";
 
-    fn roster(targets: &[(Option<&str>, Option<&str>)]) -> Roster {
+    fn list(targets: &[(Option<&str>, Option<&str>)]) -> TargetList {
         let target = |(model, account): &(Option<&str>, Option<&str>)| Target {
             id: String::new(),
             route: String::new(),
@@ -107,13 +107,13 @@ mod tests {
             model: model.map(Into::into),
             account: account.map(Into::into),
         };
-        Roster { targets: targets.iter().map(target).collect() }
+        TargetList { targets: targets.iter().map(target).collect() }
     }
 
     #[test]
     fn a_gate_belongs_to_the_target_that_names_its_model_or_its_key() {
-        let roster = roster(&[(None, None), (Some("small"), None), (None, Some("#bb"))]);
-        let owners = |rest: &str| roster.owners(&format!("{ORIGIN}{rest}")).collect::<Vec<_>>();
+        let list = list(&[(None, None), (Some("small"), None), (None, Some("#bb"))]);
+        let owners = |rest: &str| list.owners(&format!("{ORIGIN}{rest}")).collect::<Vec<_>>();
         assert_eq!([owners(" large#aa"), owners(" small#aa"), owners(" smaller#aa")], [[0], [1], [0]]);
         assert_eq!(owners(" small#bb"), [2]);
         assert!(owners(".org small#aa").is_empty());
@@ -121,9 +121,9 @@ mod tests {
 
     #[test]
     fn a_selector_never_covers_a_neighbour() {
-        assert_eq!(roster(&[(None, None), (None, None)]).selector(0).as_deref(), Some(ORIGIN));
-        let roster = roster(&[(None, None), (Some("small"), None), (Some("large"), Some("#bb"))]);
+        assert_eq!(list(&[(None, None), (None, None)]).selector(0).as_deref(), Some(ORIGIN));
+        let list = list(&[(None, None), (Some("small"), None), (Some("large"), Some("#bb"))]);
         let expected = [None, Some(format!("{ORIGIN} small")), Some(format!("{ORIGIN} large#bb"))];
-        assert_eq!([0, 1, 2].map(|index| roster.selector(index)), expected);
+        assert_eq!([0, 1, 2].map(|index| list.selector(index)), expected);
     }
 }
