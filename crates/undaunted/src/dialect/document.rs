@@ -2,7 +2,10 @@
 //!
 //! Every healthy response comes through here, so it is one pass that copies none of the text.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::anthropic::messages;
 use super::api::Api;
@@ -191,4 +194,22 @@ impl Document<'_> {
 /// Whether an event of this name or type only keeps the connection alive.
 pub(super) fn is_ping(kind: &str) -> bool {
     matches!(kind, "ping" | "keepalive" | "keep_alive" | "keep-alive" | "heartbeat")
+}
+
+/// What can still be told of text that failed to parse as a [`Document`] with this `error`. A member of an unexpected
+/// type stops the parser early, and must not hide a cut or an error that comes after it.
+pub(super) fn failure_in_unread(text: &[u8], error: &serde_json::Error) -> Option<Failure> {
+    let cut = |error: &serde_json::Error| error.is_eof().then(rules::cut_short);
+    if !error.is_data() {
+        return cut(error);
+    }
+    let mut members: BTreeMap<String, &RawValue> = match serde_json::from_slice(text) {
+        Ok(members) => members,
+        Err(error) => return cut(&error),
+    };
+    let empty: &RawValue = serde_json::from_str("[]").ok()?;
+    for typed in ["choices", "output", "content", "candidates"] {
+        members.entry(typed.to_owned()).and_modify(|items| *items = empty);
+    }
+    serde_json::from_str::<Document<'_>>(&serde_json::to_string(&members).ok()?).ok()?.error(text)
 }

@@ -1,7 +1,7 @@
 //! Reads a model's stream one event at a time.
 
 use super::chunk::Chunk;
-use super::document::{Document, is_ping};
+use super::document::{Document, failure_in_unread, is_ping};
 use super::openai::chat;
 use super::progress::{Piece, Progress};
 use super::rules::{self, cut_short};
@@ -176,7 +176,7 @@ impl StreamReader {
                 self.progress.count(event.usage());
                 event.error(data.as_bytes()).map_or_else(|| event.read_event(name, &mut self.progress), Piece::Error)
             }
-            Err(error) if error.is_eof() => Piece::Error(cut_short()),
+            Err(error) if let Some(failure) = failure_in_unread(data.as_bytes(), &error) => Piece::Error(failure),
             // A client may make sense of what we cannot, such as Python's `-Infinity`, so it is taken for an answer.
             Err(_) if self.progress.expects_end || data.contains("\"choices\"") => {
                 (self.progress.has_answer, self.progress.expects_end) = (true, true);

@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde_json::value::RawValue;
 
 use super::api::Api;
-use super::document::Document;
+use super::document::{Document, failure_in_unread};
 use super::hint::header;
 use super::reader::StreamReader;
 use super::rules::{self, cut_short};
@@ -50,7 +50,7 @@ impl Expected {
             _ => Ok(Reading::default()),
         };
         // A client may make sense of JSON that we cannot, such as Python's `-Infinity`.
-        read.unwrap_or_else(|error| failed((error.is_eof() && status != 206).then(cut_short)))
+        read.unwrap_or_else(|error| failed(failure_in_unread(body, &error).filter(|_| status != 206)))
     }
 
     /// One document, or Ollama's stream of one a line. Any other series is a file of records.

@@ -1,9 +1,9 @@
 //! What is assumed of a response that no table knows.
 
 use serde_json::{Value, json};
-use undaunted::dialect::{Api, Chunk, Generation};
+use undaunted::dialect::{Api, Chunk, Event, Generation, StreamReader};
 use undaunted::failure::Circumstance;
-use undaunted::{Action, Failure};
+use undaunted::{Action, Failure, Kind};
 
 use crate::{check, headers, now, response, saying, verdict};
 
@@ -167,5 +167,20 @@ fn nothing_is_compacted_when_the_output_limit_alone_fills_the_window() {
     ] {
         check(400, saying(&wording.replace("OUT", "8192")), "context_too_long/switch");
         check(400, saying(&wording.replace("OUT", "8180")), "context_too_long/compact");
+    }
+}
+
+#[test]
+fn a_member_of_an_unexpected_type_hides_neither_a_cut_nor_an_error() {
+    let start = r#"{"object": "chat.completion", "choices": [{"index": "0", "message": {"content": "Hi"}}]"#;
+    for (rest, expected) in [
+        ("}", None),
+        (r#", "usage": {"#, Some(Kind::Network)),
+        (r#", "error": {"code": 503}}"#, Some(Kind::Overloaded)),
+    ] {
+        let body = format!("{start}{rest}");
+        assert_eq!(answer(Api::Chat, 200, &body).map(|failure| failure.kind), expected, "{body}");
+        let event = StreamReader::new().read(None, &body);
+        assert_eq!(if let Event::Error(failure) = event { Some(failure.kind) } else { None }, expected, "{body}");
     }
 }
