@@ -87,7 +87,7 @@ jobs:
       - working-directory: node
         run: |
           npm ci --ignore-scripts
-          npx tsc
+          npx tsc -p src
           npm pack --ignore-scripts
       - uses: actions/upload-artifact@v5
         with:
