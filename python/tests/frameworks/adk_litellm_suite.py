@@ -11,6 +11,7 @@ from faulty_provider import Answer, Error
 from google.adk.agents import LlmAgent
 from google.adk.agents.run_config import StreamingMode
 from google.adk.models.lite_llm import LiteLlm
+from transcripts import transcript
 from undaunted.adk import ResilientLlm
 
 
@@ -31,7 +32,8 @@ async def test_wrapping_changes_nothing(provider, store, mode):
         agent = LlmAgent(name="agent", model=build.model(lite(server)), tools=build.tools(find))
         await (await build.start(agent, history=earlier_call())).say(streaming_mode=mode)
         build.requests = server.requests
-        seen.append(build.seen())
+        # For a stream LiteLLM counts the tokens itself, those of random ids included.
+        seen.append(transcript(build.seen(), without={"usage_metadata"} if mode is StreamingMode.SSE else ()))
         assert [each["tool_call_id"] for each in server.requests[0]["messages"] if each["role"] == "tool"] == ["adk-1"]
     assert seen[1] == seen[0]
 

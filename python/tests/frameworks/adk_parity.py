@@ -31,7 +31,6 @@ def earlier_call(*ids):
 class Scripted(BaseLlm):
     """Gives its turns in order, each a text, a part or a list of parts, and then says "done"."""
 
-    model: str = "scripted"
     turns: list
     requests: list
 
@@ -55,8 +54,8 @@ class Build:
     def tools(self, *tools):
         return list(tools) if self.options is None else resilient_tools(tools, **self.options)
 
-    def agent(self, tools, *turns, name="agent", **fields):
-        model = Scripted(turns=list(turns), requests=[])
+    def agent(self, tools, *turns, name="agent", model="scripted", **fields):
+        model = Scripted(model=model, turns=list(turns), requests=[])
         self.requests.append(model.requests)
         return LlmAgent(name=name, model=self.model(model), tools=self.tools(*tools), **fields)
 

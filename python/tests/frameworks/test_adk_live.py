@@ -1,5 +1,6 @@
 """`run_live` around a real runner, whose model's connections follow a script."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
@@ -8,7 +9,7 @@ from google.adk.agents import LiveRequestQueue
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.models.base_llm_connection import BaseLlmConnection
 from google.genai import errors, types
-from undaunted.adk import ResilientLlm, _live, run_live
+from undaunted.adk import ResilientLlm, _live, resilient_tools, run_live
 from websockets.exceptions import ConnectionClosedError
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
@@ -151,3 +152,44 @@ async def test_a_wrapped_model_connects_to_a_fallback():
     a, b = Live(scripts=[ConnectionResetError()]), Live(model="backup", scripts=[[says("from b")]])
     assert await heard(ResilientLlm(a, fallbacks=[b], max_retries=1)) == ["from b"]
     assert len(a.handles) == 2
+
+
+async def test_a_healthy_session_with_tools_is_the_same_wrapped_or_not(store):
+    def find(number: int):
+        """Finds an order."""
+        return {"found": number}
+
+    async def watch():
+        """Reports as it goes."""
+        yield "first"
+        yield "second"
+
+    async def converse(is_wrapped):
+        sent, queue, all_sent = [], LiveRequestQueue(), asyncio.Event()
+
+        class Talking(Connection):
+            async def receive(self):
+                for name, args in self.steps:
+                    yield LlmResponse(content=types.ModelContent(types.Part.from_function_call(name=name, args=args)))
+                await all_sent.wait()
+                queue.close()
+                yield says("bye")
+                raise closed(1000)
+
+            async def send_content(self, content):
+                sent.extend(str(part.function_response.response) for part in content.parts)
+                if len(sent) == 4:
+                    all_sent.set()
+
+        class Model(Live):
+            @asynccontextmanager
+            async def connect(self, llm_request):
+                yield Talking([("find", {"number": 1}), ("watch", {})])
+
+        model, tools = Model(scripts=[]), [find, watch]
+        chat = Chat(ResilientLlm(model), resilient_tools(tools, store=store)) if is_wrapped else Chat(model, tools)
+        ids = {**await chat.start(), "live_request_queue": queue}
+        events = run_live(chat.runner, **ids) if is_wrapped else chat.runner.run_live(**ids)
+        return [part.text async for event in events if event.content for part in event.content.parts], sorted(sent)
+
+    assert await converse(True) == await converse(False)

@@ -1,6 +1,7 @@
 """A healthy ADK agent behaves the same, wrapped or not. Each scenario checks that its feature was really used."""
 
 import asyncio
+import gc
 import sqlite3
 import threading
 import time
@@ -17,9 +18,21 @@ from google.adk.agents.run_config import StreamingMode, ToolThreadPoolConfig
 from google.adk.auth import AuthConfig, AuthCredential, AuthCredentialTypes, OAuth2Auth
 from google.adk.events import Event, RequestInput
 from google.adk.plugins import BasePlugin
-from google.adk.tools import AgentTool, BaseTool, FunctionTool, LongRunningFunctionTool, ToolContext, exit_loop
+from google.adk.tools import (
+    AgentTool,
+    BaseTool,
+    ExampleTool,
+    FunctionTool,
+    LongRunningFunctionTool,
+    ToolContext,
+    exit_loop,
+    google_search,
+    url_context,
+)
 from google.adk.tools import load_artifacts as load_artifacts_tool
 from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.computer_use.base_computer import BaseComputer, ComputerEnvironment, ComputerState
+from google.adk.tools.computer_use.computer_use_toolset import ComputerUseToolset
 from google.adk.workflow import node
 from google.genai import types
 from pydantic import BaseModel
@@ -30,7 +43,7 @@ WRAPPINGS = {"writes": {}, "safe": {"safe": ["*"]}, "timed": {"timeout": 120}}
 SCENARIOS = []
 
 
-def scenario(function=None, *, unless=None):
+def scenario(function=None, *, unless=()):
     if function is None:
         return lambda function: scenario(function, unless=unless)
     SCENARIOS.append(pytest.param(function, unless, id=function.__name__))
@@ -129,7 +142,7 @@ async def sync_calls_overlap_in_adks_thread_pool(build):
     assert build.results() == [{"result": "adk_tool_executor"}] * 2
 
 
-@scenario(unless="timed")
+@scenario(unless=["timed"])
 async def a_sync_tool_uses_what_belongs_to_its_thread(build):
     database = sqlite3.connect(":memory:")
 
@@ -200,6 +213,16 @@ async def callbacks_and_plugins(build):
     assert build.results() == [{"found": 1}, {"caught": "KeyError('bug')"}]
 
 
+@scenario(unless=["writes", "timed"])
+async def callbacks_of_parallel_calls_do_not_interleave(build):
+    def note(args, **_):
+        build.notes.append(args["number"])
+
+    calls = [call("find", number=1), call("find", number=2)]
+    await build.run(build.agent([find], calls, before_tool_callback=note, after_tool_callback=note))
+    assert build.notes == [1, 1, 2, 2]
+
+
 @scenario
 async def a_tool_object_keeps_one_state(build):
     class Counter(BaseTool):
@@ -219,6 +242,55 @@ async def a_tool_object_keeps_one_state(build):
     counter = Counter(name="count", description="")
     await build.run(build.agent([counter], call("count"), call("count")))
     assert (build.results(), counter.calls) == ([{"result": 1}, {"result": 2}], 2)
+
+
+@scenario
+async def a_tool_class_with_hooks_of_its_own(build):
+    class Registered(BaseTool):
+        def __init_subclass__(cls, *, label):
+            build.notes.append(label)
+
+    class Connected(Registered, label="registered"):
+        is_open = True
+
+        def _get_declaration(self):
+            return types.FunctionDeclaration(name=self.name)
+
+        async def run_async(self, **_):
+            return self.is_open
+
+        def __del__(self):
+            self.is_open = False
+
+    tool = Connected(name="use", description="")
+    build.tools(tool)
+    gc.collect(1)
+    await build.run(build.agent([tool], call("use")))
+    assert build.results() == [{"result": True}]
+
+
+@scenario
+async def tools_that_the_provider_runs(build):
+    agent = build.agent([google_search, url_context, ExampleTool([]), find], call("find", number=1), model="gemini-3")
+    await build.run(agent)
+    assert {"google_search": {}} in build.requests[0][0]["config"]["tools"]
+
+
+@scenario
+async def computer_use(build):
+    async def look(self):
+        return ComputerState(screenshot=b"png", url="http://127.0.0.1:9")
+
+    async def click_at(self, x: int, y: int):
+        build.notes.append([x, y])
+        return await look(self)
+
+    methods = dict.fromkeys(BaseComputer.__abstractmethods__, look) | {"click_at": click_at}
+    methods["screen_size"] = lambda _: asyncio.sleep(0, (2000, 2000))
+    methods["environment"] = lambda _: asyncio.sleep(0, ComputerEnvironment.ENVIRONMENT_BROWSER)
+    toolset = ComputerUseToolset(computer=type("Screen", (BaseComputer,), methods)())
+    await build.run(build.agent([toolset], call("click_at", x=5, y=5)))
+    assert build.notes == [[10, 10]]
 
 
 @scenario
@@ -364,7 +436,7 @@ async def two_toolsets_each_ask_for_a_credential(build):
 async def test_wrapping_changes_nothing(run, unless, store):
     await run(bare := Build(None))
     for name, options in WRAPPINGS.items():
-        if name != unless:
+        if name not in unless:
             await run(wrapped := Build({"store": store, **options}))
             assert wrapped.seen() == bare.seen(), name
 

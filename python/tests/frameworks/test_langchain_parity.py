@@ -25,6 +25,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from transcripts import transcript
+from undaunted import Policy
 from undaunted import langchain as ours
 
 WRAPPINGS = {
@@ -319,3 +320,16 @@ def test_wrapping_changes_no_streamed_event(version, store):
     assert "is found" in str(bare)
     for wrapped in others:
         assert transcript(wrapped, without={"undaunted_made_at"}) == transcript(bare)
+
+
+def test_without_timers_a_sync_model_call_stays_on_its_callers_thread():
+    threads = []
+
+    class Handler(BaseCallbackHandler):
+        def on_llm_end(self, response, **_):
+            threads.append(threading.current_thread())
+
+    untimed = Policy(timeout=None, first_token_timeout=None, idle_timeout=None, hedge_after=None)
+    for middleware in ([], [ours.ResilienceMiddleware(model_policy=untimed)]):
+        create_agent(Scripted(turns=[]), middleware=middleware).invoke(ASK, {"callbacks": [Handler()]})
+    assert threads == [threading.current_thread()] * 2

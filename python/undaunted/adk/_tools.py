@@ -131,4 +131,5 @@ def _wrap_toolset(toolset: BaseToolset, wrap: Callable[[list[BaseTool], BaseTool
         if added := {name: tool for name, tool in llm_request.tools_dict.items() if tool is not before.get(name)}:
             llm_request.tools_dict.update(zip(added, wrap(list(added.values()), toolset), strict=True))
 
-    return twin(toolset, get_tools=get_tools, get_tools_with_prefix=get_tools, process_llm_request=process_llm_request)
+    listing = {"get_tools": get_tools, "get_tools_with_prefix": get_tools}
+    return twin(toolset, **listing, process_llm_request=process_llm_request, close=toolset.close)

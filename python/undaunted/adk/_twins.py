@@ -10,6 +10,18 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+class _Twin:
+    """Keeps a class's own hooks from taking a twin for one of its kind."""
+
+    __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        """The user has defined no new class."""
+
+    def __del__(self) -> None:
+        """What it holds is the original's to release."""
+
+
 def twin(original: T, **replaced: object) -> T:
     """An object like `original` but for these attributes. The two share all the others, as either changes them."""
     kind: type = type(original)
@@ -28,4 +40,5 @@ def twin(original: T, **replaced: object) -> T:
 def _with_slots(kind: type, names: tuple[str, ...]) -> Any:
     """A subclass of the same name. Its slots take precedence over the `__dict__` that its objects share."""
     body = {"__slots__": names, "__module__": kind.__module__, "__qualname__": kind.__qualname__}
-    return new_class(kind.__name__, (kind,), exec_body=lambda namespace: namespace.update(body))
+    bases = (kind,) if issubclass(kind, _Twin) else (_Twin, kind)
+    return new_class(kind.__name__, bases, exec_body=lambda namespace: namespace.update(body))
