@@ -8,7 +8,7 @@ import { createOpenAI } from "@ai-sdk/openai";
 import Anthropic from "@anthropic-ai/sdk";
 import { generateText, streamText } from "ai";
 import OpenAI, { toFile } from "openai";
-import { createFetch, pending, Policy } from "undaunted";
+import { createFetch, pending, Policy, reportOf, resilient } from "undaunted";
 
 import { ASK, chat, chunk, events, LAST_CHUNKS, message } from "./providers.mjs";
 import { caught, closedPort, collect, cut, json, latch, newStore, QUICK, serve } from "./support.mjs";
@@ -48,6 +48,20 @@ test("a broken connection that we gave up on is not retried by the SDK", async (
   const { url, requests } = await serve(t, cut);
   const error = await caught(openai(url, { maxRetries: 1 }).chat.completions.create(ASK));
   assert.deepEqual([error.status, requests.length], [502, 2]);
+  assert.equal(reportOf(error).errors[0].cause.code, "UND_ERR_SOCKET");
+});
+
+test("a bug in the user's own fetch reaches them as it is", async () => {
+  const bug = new RangeError("oops");
+  const client = openai(await closedPort(), { fetch: () => Promise.reject(bug) });
+  assert.equal((await caught(client.chat.completions.create(ASK, { maxRetries: 0 }))).cause, bug);
+});
+
+test("a call around a request in doubt is not retried", async (t) => {
+  const { url, requests } = await serve(t, cut);
+  const client = openai(url);
+  const error = await caught(resilient(() => client.batches.create({}), QUICK)());
+  assert.deepEqual([reportOf(error).outcome, requests.length], ["unknown", 1]);
 });
 
 test("an endpoint that we do not know is left to the SDK, with its own error", async (t) => {

@@ -1,6 +1,6 @@
 /** Which error a failed call throws, and what is known of that error afterwards. */
 
-import { antecedents } from "../classify/lineage.js";
+import { antecedents, property } from "../classify/lineage.js";
 import { AlreadyDone, describe, KeyConflict, OutcomeUnknown, Unavailable, WriteRefused } from "../errors.js";
 import { isObject } from "../options.js";
 import type { Report } from "../report.js";
@@ -16,7 +16,7 @@ export interface Ending {
 
 interface Account {
   report: Report;
-  forModel: string;
+  forModel?: string;
   isInDoubt: boolean;
   write: Report["write"];
 }
@@ -24,7 +24,15 @@ interface Account {
 // Beside the errors and not on them, since they are the user's own and may be frozen.
 const accounts = new WeakMap<object, Account>();
 
-const accountOf = (error: unknown) => (isObject(error) ? accounts.get(error) : undefined);
+function accountOf(error: unknown): Account | undefined {
+  const owners = [error, property(error, "headers"), property(property(error, "response"), "headers")];
+  return owners.filter(isObject).flatMap((owner) => accounts.get(owner) ?? [])[0];
+}
+
+/** Has a response be known by its report, and so too an SDK's error, which keeps that response's headers. */
+export function accountFor({ headers }: Response, report: Report): void {
+  accounts.set(headers, { report, isInDoubt: report.outcome === "unknown", write: report.write });
+}
 
 /** The report of the call that threw this error. */
 export const reportOf = (error: unknown): Report | undefined => accountOf(error)?.report;

@@ -58,7 +58,7 @@ export class Exchange {
       const message = this.#engine.nextReply();
       if (message) {
         const reply = { ...(JSON.parse(message.fields) as object), bytes: message.bytes } as Reply;
-        if (reply.type !== "chunk") this.#report();
+        if (reply.type !== "chunk") this.#tellReport();
         return reply;
       }
       const timer = setTimeout(() => this.wake(), timerDelay(null));
@@ -102,19 +102,25 @@ export class Exchange {
     }
     open.delete(this.#id);
     stopListening?.();
-    this.#report();
+    this.#tellReport();
     this.wake();
   }
 
-  #report(): void {
+  /** The account of the call, once it has ended. */
+  report(): Report | undefined {
+    const json = this.#engine.report();
+    const errors = [...this.attempts.values()].flatMap(({ thrown }) => (thrown ? [thrown.error] : []));
+    return json === null ? undefined : readReport(json, errors);
+  }
+
+  #tellReport(): void {
     flushLog();
     const onReport = this.#onReport;
-    const json = onReport && this.#engine.report();
-    if (!json) return;
+    const report = onReport && this.report();
+    if (!report) return;
     this.#onReport = undefined;
-    const errors = [...this.attempts.values()].flatMap(({ thrown }) => (thrown ? [thrown.error] : []));
     // Thrown from here, an SDK would take the hook's error for the network's, and send the request again.
-    new Promise((resolve) => resolve(onReport(readReport(json, errors)))).catch((error: unknown) =>
+    new Promise((resolve) => resolve(onReport(report))).catch((error: unknown) =>
       warn(`\`onReport\` failed: ${describe(error)}`),
     );
   }

@@ -1,5 +1,7 @@
 /** The engine's reply as a `Response`. */
 
+import { classify } from "../classify/index.js";
+import { accountFor } from "../driver/failing.js";
 import type { Exchange, Head } from "./exchange.js";
 import type { Inbound } from "./request.js";
 
@@ -12,7 +14,7 @@ export async function responseOf(exchange: Exchange, { method, url }: Inbound): 
   const head = await exchange.read();
   if (head.type !== "head") throw brokenOff(exchange, head.type === "broken" ? head.attempt : null, "fetch failed");
   const { origin, thrown } = exchange.attempts.get(head.attempt ?? 0) ?? {};
-  if (thrown && head.isUnanswered && isLeftToClient(head)) throw thrown.error;
+  if (thrown && head.isUnanswered && isLeftToClient(head, exchange, thrown.error)) throw thrown.error;
 
   const { status, headers } = head;
   const body = method === "HEAD" || BODILESS.includes(status) ? null : bodyOf(exchange);
@@ -21,14 +23,20 @@ export async function responseOf(exchange: Exchange, { method, url }: Inbound): 
     headers,
     statusText: origin?.status === status ? origin.statusText : "",
   });
+  const report = response.ok ? undefined : exchange.report();
+  if (report) accountFor(response, report);
   return Object.defineProperties(response, {
     url: { value: origin?.url ? origin.url : url },
     redirected: { value: origin?.redirected ?? false },
   });
 }
 
-/** An SDK retries whatever `fetch` throws, so a failure that we have retried has to reach it as a response. */
-const isLeftToClient = ({ headers }: Head) => !headers.some(([name]) => name === "x-should-retry");
+/** An SDK retries whatever `fetch` throws, so what we have retried, or must not be, has to reach it as a response. */
+function isLeftToClient({ headers }: Head, { attempts }: Exchange, error: unknown): boolean {
+  const has = (header: string) => headers.some(([name]) => name === header);
+  const isHopeless = attempts.size === 1 && classify(error).action === "stop";
+  return !has("x-should-retry") || (isHopeless && !has("x-undaunted-outcome"));
+}
 
 function bodyOf(exchange: Exchange): ReadableStream<Uint8Array> {
   let isCancelled = false;
