@@ -45,7 +45,8 @@ export function namer(option: "key" | "scope", naming: Naming<never> | undefined
 /** What a `key` or `scope` gave, as text. Every object or promise would read the same, and make all calls one write. */
 export function asName(option: string, value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined;
-  if (typeof value === "string" || typeof value === "bigint" || Number.isFinite(value)) return String(value);
+  if (typeof value === "string") return value;
+  if (typeof value === "bigint" || (typeof value === "number" && Number.isFinite(value))) return String(value);
   throw new TypeError(`\`${option}\` must give a string or a number, and must not be async, but gave ${shown(value)}`);
 }
 

@@ -40,7 +40,8 @@ export async function reconcile(checks: Checks, options: ReconcileOptions = {}):
   for (const write of done.pending) {
     for (const part of [write, ...write.includes]) {
       const verdict = part.startedAt.getTime() <= latest ? await ask(checks, part) : undefined;
-      if (verdict === undefined) continue;
+      // A write that was running may have landed since it was checked, so only a yes can be believed.
+      if (verdict === undefined || (verdict === false && write.stillRunning)) continue;
       try {
         const finding =
           typeof verdict === "boolean" ? { happened: verdict } : { happened: true, result: verdict.result };

@@ -185,6 +185,20 @@ test("reconcile settles what it can, and never guesses at an argument that was w
   assert.equal((await reconcile(({ operation }) => operation === "charge", { store })).pending.length, 0);
 });
 
+test("reconcile does not clear a write that lands while it is being checked", async () => {
+  const landed = latch();
+  const charge = write(() => landed.then(() => Promise.reject(reset())), { key: "order", timeout: 20 });
+  const { store } = charge;
+  await caught(charge(ORDER));
+  const stale = async () => {
+    landed.open();
+    while ((await pending({ store }))[0].stillRunning);
+    return false;
+  };
+  const done = await reconcile(stale, { store });
+  assert.deepEqual([done.notHappened.length, done.pending.length], [0, 1]);
+});
+
 test("two writes with no name do not answer for each other", async () => {
   const [options, warning] = [{ key: "order", store: newStore() }, nextWarning()];
   const [charge, refund] = [resilient(async () => "charged", options), resilient(async () => "refunded", options)];
