@@ -98,6 +98,24 @@ def test_a_reworded_repeat_is_not_released_by_a_check_of_its_own_arguments():
     assert (second.write_id, len(paid)) == (first.write_id, 1)
 
 
+def test_the_error_tells_the_operator_and_not_the_model_what_verify_raised():
+    options = {"key": "order", "verify": lambda order, cents: {}["statement"]}
+    refund, _ = refunder(TimeoutError(), **options)
+    assert "`verify` could not tell, because it raised KeyError: 'statement'" in str(lose(refund, 7, 500))
+
+    refund, _ = refunder(TimeoutError(), on_failure="message", **options)
+    message = refund(8, 500)
+    assert "outcome unknown" in message and "statement" not in message
+
+
+def test_an_async_verify_of_a_sync_write_is_pointed_out_before_anything_is_sent():
+    async def verify(order, cents):
+        return True
+
+    with pytest.warns(UserWarning, match="is sync, so its async `verify` will fail"):
+        refunder("paid", key="order", verify=verify)
+
+
 def test_keep_for_sets_how_long_a_key_names_its_write(tmp_path):
     refund, _ = refunder("first", "second", key="order", keep_for="7d", store=tmp_path / "ledger.db")
     results = []

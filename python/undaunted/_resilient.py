@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -142,6 +143,8 @@ def resilient(function: Function | None = None, /, **options: Unpack[Options]) -
             store=options.get("store"),
         )
         plan.warn_of_ignored_settings()
+        if not form.is_async and inspect.iscoroutinefunction(options.get("verify")):
+            warnings.warn(f"`{name}` is sync, so its async `verify` will fail when a reply is lost", stacklevel=2)
         writing = _writing(options, name, function) if is_write else None
         functions = [function for _, function in targets]
         wrapper = _wrappers.wrap(Operation(functions, plan, hooks, options.get("repair"), writing, form.is_async), form)

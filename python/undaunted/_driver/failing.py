@@ -70,7 +70,9 @@ def _doubt(error: BaseException) -> _Account | None:
     return next((account for account in accounts if account and account.in_doubt), None)
 
 
-def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exception]) -> Exception:
+def error_of(
+    machine: _native.Machine, report: Report, errors: Mapping[int, Exception], verify_error: Exception | None
+) -> Exception:
     """The exception for a call that has failed. `errors` has each target's last."""
     leading = machine.leading_target()
     original = None if leading is None else errors.get(leading)
@@ -84,6 +86,8 @@ def error_of(machine: _native.Machine, report: Report, errors: Mapping[int, Exce
     elif refusal := machine.refusal():
         fields, text = json.loads(refusal[0]), refusal[1]
         command = fields.get("command")
+        if verify_error is not None:
+            text += f". `verify` could not tell, because it raised {describe(verify_error)[:_LONGEST_QUOTE]}"
         if original is not None and report.outcome == "unknown" and report.failures[-1].kind == "other":
             # Callers catch their own exceptions by type.
             error, lines = original, [text]

@@ -58,6 +58,7 @@ class CallState:
 
     _latest_error: Exception
     _interrupt: Exception | None = None
+    _verify_error: Exception | None = None
     _has_warned_of_usage = False
 
     def __init__(
@@ -225,6 +226,7 @@ class CallState:
 
     def _verify(self, key: str | None, seconds: float | None) -> Generator[Any, Any, None]:
         assert self.write is not None and self.write.verify is not None
+        self._verify_error = None
         token = write_key.set(key)
         try:
             verdict = yield Limited(self.write.verify, seconds, self.plan.has_chosen_time_limit)
@@ -234,7 +236,7 @@ class CallState:
             logger.warning(
                 "%s: `verify` raised %s, so it cannot tell", self.plan.name, type(error).__name__, exc_info=error
             )
-            verdict = None
+            verdict, self._verify_error = None, error
         finally:
             write_key.reset(token)
         if isinstance(verdict, Happened):
@@ -270,7 +272,7 @@ class CallState:
             return None
 
     def _give_up(self) -> Requests:
-        error = error_of(self.machine, self.report(), self._errors)
+        error = error_of(self.machine, self.report(), self._errors, self._verify_error)
         answer = (yield self.hooks.on_failure(error)) if self.hooks.on_failure else GIVE_UP
         if answer is RETRY and self.machine.try_again():
             return None

@@ -22,6 +22,7 @@ impl Hangups {
     }
 
     /// Gives `proxy` what `load` reads, at each signal. It returns if one means that the terminal has closed.
+    #[cfg_attr(not(unix), allow(unused_mut))]
     pub(super) async fn reload(mut self, proxy: &Proxy, at_start: &Config, load: impl Fn() -> miette::Result<Config>) {
         loop {
             #[cfg(unix)]

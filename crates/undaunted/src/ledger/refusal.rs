@@ -41,7 +41,10 @@ pub enum Refusal {
     #[error("outcome unknown as yet: the same write is still running, and was not sent again")]
     StillRunning,
     /// The explicit key belongs to a write with other arguments.
-    #[error("this key was already used with other arguments, so nothing was sent. Use a new key for a new write")]
+    #[error(
+        "this key was already used with other arguments, so nothing was sent. Use a new key for a new write, but not \
+         for the same one in other words"
+    )]
     Conflict,
     /// The store could not record the write.
     #[error("the write was not sent, because it could not be recorded: {cause}")]
