@@ -17,7 +17,7 @@ BLOCK = re.compile(r"^```([\w,]+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 ID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\d+(\.\d+)? ?m?s\b")
 STATUS_LINE = re.compile(r"^undaunted: .* next try in .*\n", re.MULTILINE)
-"""At a terminal, this line is gone once the wait ends."""
+"""Whether and where this line appears depends on timing, so it is not compared."""
 PROVIDERS = {"OPENAI_BASE_URL": "/v1", "ANTHROPIC_BASE_URL": "", "GOOGLE_GEMINI_BASE_URL": ""}
 
 
@@ -78,7 +78,7 @@ class Reader(contextlib.ExitStack):
         process = self.start(command)
         printed = STATUS_LINE.sub("", process.communicate()[0])
         self.replacements.update(zip(ID.findall(expected), ID.findall(printed), strict=False))
-        assert is_shown(self._replaced(expected), printed), f"$ {command}\n{printed}"
+        assert is_shown(self._replaced(STATUS_LINE.sub("", expected)), printed), f"$ {command}\n{printed}"
         shows_failure = re.search(r"^Traceback|\b[1-9]\d* failed;", expected, re.MULTILINE)
         assert (process.returncode != 0) == bool(shows_failure), f"$ {command}\n{printed}"
         self.printed.append(printed)
