@@ -192,7 +192,17 @@ impl Recovery {
         self.finish(if self.in_doubt { Outcome::Unknown } else { Outcome::Failure }, Some(why));
         let report = self.report();
         let (write, key) = report.write.as_ref().map(|write| (&*write.id, &*write.key)).unzip();
-        tracing::warn!(operation = self.plan.name(), write, key, "{}", report.summary());
+        if self.was_declined() {
+            tracing::info!(operation = self.plan.name(), write, key, "{}", report.summary());
+        } else {
+            tracing::warn!(operation = self.plan.name(), write, key, "{}", report.summary());
+        }
+    }
+
+    /// Whether a write did nothing but ask for an approval or for other arguments, as a healthy agent's do.
+    fn was_declined(&self) -> bool {
+        let declines = |failure: &Failure| failure.kind == Kind::InvalidRequest && failure.is(Circumstance::NotApplied);
+        !self.in_doubt && matches!(&self.history.failed[..], [only] if declines(&only.failure))
     }
 
     /// Starts a failed call afresh, with all its limits renewed, because somebody has said to.
