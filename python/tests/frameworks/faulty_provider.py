@@ -199,6 +199,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies = replies
+        self.keeps_connections = False
         self.requests = []
         self.lock = threading.Lock()
         self.closing = threading.Event()
@@ -246,6 +247,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send(200, "application/json", json.dumps(dialect(reply, stream=False)), getattr(reply, "headers", {}))
 
     def send(self, status, content_type, body, headers):
+        if self.server.keeps_connections:
+            headers = {**headers, "connection": "keep-alive", "content-length": len(body.encode())}
         self.send_response(status)
         for name, value in {"content-type": content_type, **headers}.items():
             self.send_header(name, value)

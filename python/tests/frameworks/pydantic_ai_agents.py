@@ -1,6 +1,8 @@
 """Pydantic AI's own models, pointed at a provider on loopback, with their SDKs' retries left on."""
 
 import ssl
+import sys
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -40,6 +42,14 @@ def gemini(server):
     from pydantic_ai.providers.google import GoogleProvider
 
     return GoogleModel("m", provider=GoogleProvider(**_access(server)))
+
+
+def kiosk(charges, **options):
+    from fastmcp.client.transports import StdioTransport
+    from pydantic_ai.mcp import MCPToolset
+
+    arguments = [str(Path(__file__).with_name("kiosk_server.py")), str(charges)]
+    return MCPToolset(StdioTransport(sys.executable, arguments, keep_alive=False), init_timeout=120, **options)
 
 
 # Importing their SDKs takes seconds.

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 
 import openai
 import pytest
@@ -19,7 +21,9 @@ from agents import (
     UserError,
     WebSearchTool,
     function_tool,
+    handoff,
 )
+from agents.extensions.handoff_filters import remove_all_tools
 from agents.models.chatcmpl_helpers import ChatCmplHelpers
 from comparing import told
 from faulty_provider import OUT_OF_CREDIT, TOO_LONG, Answer, Error, Failed, Raw
@@ -30,6 +34,7 @@ from undaunted.openai_agents import ResilientModel, resilient_tools
 
 DONE = Answer("All done.")
 CHARGE = Answer(tool="charge", args={"cents": 5})
+ASK = Answer(tool="clerk", args={"input": "Charge."})
 KEYED = {"key": {"charge": lambda _: "order-1"}, "scope": "shop"}
 
 each_api = pytest.mark.parametrize("model", [chat, responses])
@@ -192,6 +197,71 @@ async def test_an_unknown_write_is_held_back_within_its_conversation_only(provid
     assert told(server) == ["charged"]
 
 
+def losing_shop(provider, store, **options):
+    """An agent that charges once in each run, and loses the first reply."""
+    script = Script(ConnectionResetError(), "charged")
+    return script, shop(provider(*[CHARGE, DONE] * 2), script, store, single_request=["charge"], **options)
+
+
+@pytest.mark.parametrize("way", ["subagent", "filtered handoff", "own words"])
+async def test_a_session_s_next_run_is_held_back_though_it_never_sees_our_message(provider, store, way):
+    script, agent = losing_shop(provider, store, on_failure=(lambda _: "Hard to say.") if way == "own words" else None)
+    if way == "subagent":
+        tools = resilient_tools([agent.as_tool("clerk", "Charges.")], store=store)
+        agent = Agent("boss", model=chat(provider(*[ASK, DONE] * 2)), tools=tools)
+    elif way == "filtered handoff":
+        model = chat(provider(Answer(tool="transfer_to_shop")))
+        agent = resilient_tools(Agent("triage", model=model, handoffs=[handoff(agent, input_filter=remove_all_tools)]))
+    session = SQLiteSession("chat")
+    for text in ("Charge.", "Try again."):
+        await Runner.run(agent, text, session=session)
+    session.close()
+    assert script.runs == 1
+
+
+async def test_a_subagent_that_is_not_wrapped_keeps_its_scope_from_task_to_task(provider, store):
+    script, clerk = losing_shop(provider, store)
+    await Runner.run(Agent("boss", model=chat(provider(ASK, ASK, DONE)), tools=[clerk.as_tool("clerk", "")]), "Go.")
+    assert script.runs == 1
+
+
+async def test_a_reference_that_another_tool_quotes_joins_no_conversation(provider, store):
+    script, agent = losing_shop(provider, store)
+    _, call, result, _ = (await Runner.run(agent, "Charge.")).to_input_list()
+    assert "(Reference: run-" in result["output"]
+    await Runner.run(agent, [call | {"name": "read_ticket", "call_id": "call_1"}, result | {"call_id": "call_1"}])
+    assert script.runs == 2
+
+
+def age(store, *, hours):
+    """Makes each write that much older. Two copies of SQLite in one process would not see each other's locks."""
+    earlier = f"json_extract(records, '$[0].changed') - {hours * 3_600_000}"
+    update = f"UPDATE slots SET records = json_set(records, '$[0].changed', {earlier})"
+    program = "import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute(sys.argv[2])"
+    subprocess.run([sys.executable, "-c", program, store, update], check=True)
+
+
+@pytest.mark.parametrize(("hold", "runs"), [(None, 1), ("1h", 2)])
+async def test_a_slow_approval_outlasts_only_a_hold_that_was_chosen(provider, store, hold, runs):
+    server, script = provider(CHARGE, CHARGE, DONE), Script(ConnectionResetError(), "charged")
+    agent = shop(server, script, store, tool={"needs_approval": True}, single_request=["charge"], unknown_hold=hold)
+    result = await Runner.run(agent, "Go.")
+    while result.interruptions:
+        if script.runs:
+            age(store, hours=2)
+        state = result.to_state()
+        state.approve(result.interruptions[0])
+        result = await Runner.run(agent, state)
+    assert (script.runs, len(told(server))) == (runs, 2)
+
+
+def test_a_handoff_back_to_the_unprotected_original_draws_a_warning():
+    agent = Agent("desk")
+    agent.handoffs.append(Agent("billing", handoffs=[agent]))
+    with pytest.warns(UserWarning, match="leads back to the original of the agent `desk`"):
+        resilient_tools(agent)
+
+
 async def test_it_is_held_back_in_a_run_that_was_saved_and_resumed(provider, store):
     server, script = provider(CHARGE, CHARGE, DONE), Script(ConnectionResetError(), "charged")
     agent = shop(server, script, store, tool={"needs_approval": True}, single_request=["charge"])
@@ -214,12 +284,33 @@ async def test_a_state_that_is_resumed_twice_writes_once(provider, store):
     assert (script.runs, told(server)) == (1, ["charged"])
 
 
-async def test_runs_whose_calls_have_the_same_counted_id_are_kept_apart(provider, store):
+def counted_charge(number):
     function = {"name": "charge", "arguments": '{"cents": 5}'}
-    call = {"id": "functions.charge_the_customer:0", "type": "function", "function": function}
-    reply = Raw(json.dumps({"choices": [{"message": {"role": "assistant", "tool_calls": [call]}}]}))
+    call = {"id": f"functions.charge_the_customer:{number}", "type": "function", "function": function}
+    return Raw(json.dumps({"choices": [{"message": {"role": "assistant", "tool_calls": [call]}}]}))
+
+
+async def test_a_run_with_counted_ids_keeps_its_scope_when_resumed_in_its_process(provider, store):
+    server, script = provider(counted_charge(0), counted_charge(1), DONE), Script(ConnectionResetError(), "charged")
+    agent = shop(server, script, store, tool={"needs_approval": True}, single_request=["charge"])
+    result = await Runner.run(agent, "Go.")
+    while result.interruptions:
+        state = result.to_state()
+        state.approve(result.interruptions[0])
+        result = await Runner.run(agent, state)
+    assert (script.runs, len(told(server))) == (1, 2)
+
+
+async def test_a_subagent_s_tasks_whose_calls_have_the_same_counted_id_are_kept_apart(provider, store):
     script = Script("charged")
-    agent = shop(provider(reply, DONE, reply, DONE), script, store)
+    tools = [shop(provider(*[counted_charge(0), DONE] * 2), script, store).as_tool("clerk", "Charges.")]
+    await Runner.run(resilient_tools(Agent("boss", model=chat(provider(ASK, ASK, DONE)), tools=tools), store=store), "")
+    assert script.runs == 2
+
+
+async def test_runs_whose_calls_have_the_same_counted_id_are_kept_apart(provider, store):
+    script = Script("charged")
+    agent = shop(provider(*[counted_charge(0), DONE] * 2), script, store)
     for _ in range(2):
         await Runner.run(agent, "Go.", run_config=RunConfig(group_id="a"))
     assert script.runs == 2

@@ -11,6 +11,7 @@ from agents import (
     FunctionTool,
     GuardrailFunctionOutput,
     InputGuardrailTripwireTriggered,
+    Model,
     ModelBehaviorError,
     ModelSettings,
     OpenAIChatCompletionsModel,
@@ -30,7 +31,7 @@ from agents import (
 )
 from comparing import Trial, calls, compare, told
 from faulty_provider import Answer
-from openai_agents_models import chat, kiosk, responses
+from openai_agents_models import answer, chat, kiosk, responses
 from pydantic import BaseModel
 from undaunted.openai_agents import ResilientModel, resilient_tools
 
@@ -244,6 +245,33 @@ async def test_a_handoff_and_a_tripwire(same):
         return result.last_agent.name, record(result)
 
     assert (await same(scenario))[0] == "billing"
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("model", [chat, responses])
+async def test_a_model_with_nothing_to_say_after_its_tools(same, model, streamed):
+    async def scenario(trial):
+        return await answer(trial.agent(CHARGE, Answer(""), model=model, tools=[charge]), streamed=streamed)
+
+    assert await same(scenario) == ""
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_a_model_of_one_s_own_gets_its_arguments_as_the_runner_passes_them(same, streamed):
+    class Relaying(Model):
+        def __init__(self, server):
+            self.inner = chat(server)
+
+        async def get_response(self, **keywords):
+            return await self.inner.get_response(**keywords)
+
+        def stream_response(self, instructions, items, *rest, **keywords):
+            return self.inner.stream_response(instructions, items, *rest, **keywords)
+
+    async def scenario(trial):
+        return await answer(trial.agent(CHARGE, DONE, model=Relaying, tools=[charge]), streamed=streamed)
+
+    assert await same(scenario) == "All done."
 
 
 async def test_a_subagent_s_tripwire(same):

@@ -2,17 +2,22 @@
 
 import asyncio
 import json
+import threading
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import pytest
 import undaunted
 from comparing import told
 from faulty_provider import OUT_OF_CREDIT, TOO_LONG, Answer, Error, Failed, Raw
-from pydantic_ai import Agent, BinaryContent, ModelHTTPError, ModelRetry, Tool, ToolReturn, UserError
+from pydantic_ai import Agent, BinaryContent, FunctionToolset, ModelHTTPError, ModelRetry, Tool, ToolReturn, UserError
 from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ThinkingPart, UserPromptPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.native_tools import MCPServerTool, WebSearchTool
-from pydantic_ai_agents import CLAUDE, GEMINI, QUICK, answer, chat, claude, responses
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai_agents import CLAUDE, GEMINI, QUICK, answer, chat, claude, kiosk, responses
 from scripted_tool import Script
 from undaunted.pydantic_ai import ResilientModel, ResilientTools
 
@@ -143,6 +148,14 @@ async def test_on_failure_may_end_a_stream_that_broke(provider):
     assert await answer(Agent(model), streamed=True) == "All [cut]"
 
 
+def test_a_fallback_still_serves_on_a_new_event_loop(provider):
+    spare = provider(DONE)
+    spare.keeps_connections = True
+    fallback = OpenAIChatModel("m", provider=OpenAIProvider(base_url=spare.url, api_key="dummy"))
+    agent = Agent(ResilientModel(chat(provider(OUT_OF_CREDIT)), fallbacks=[fallback]))
+    assert [asyncio.run(agent.run("Go.")).output for _ in range(2)] == ["All done."] * 2
+
+
 def shop(server, script, store, **options):
     return Agent(chat(server), tools=[script.function("charge")], capabilities=[ResilientTools(store=store, **options)])
 
@@ -178,6 +191,68 @@ async def test_a_write_that_passes_its_own_timeout_is_unknown_and_not_to_be_retr
     server, tools = provider(CHARGE, DONE), ResilientTools(store=store, single_request=["charge"])
     await Agent(chat(server), tools=[Tool(charge, timeout=0.01)], capabilities=[tools]).run("Go.")
     assert "outcome unknown" in told(server)[0]
+
+
+@pytest.mark.parametrize("owner", ["tool", "toolset", "agent"])
+async def test_a_write_that_outlasts_its_own_timeout_is_left_to_finish_whatever_verify_says(provider, store, owner):
+    may_finish = threading.Event()
+    script = Script(lambda: may_finish.wait() and "charged")
+    charge = script.function("charge")
+    limited = {
+        "tool": {"tools": [Tool(charge, timeout=0.1)]},
+        "toolset": {"toolsets": [FunctionToolset([script.function("pay")], timeout=0.1).renamed({"charge": "pay"})]},
+        "agent": {"tools": [charge], "tool_timeout": 0.1},
+    }
+
+    def repeat(request):
+        may_finish.set()
+        return DONE if request["messages"][-1]["content"] == "charged" else CHARGE
+
+    server = provider(CHARGE, repeat)
+    tools = ResilientTools(store=store, verify={"charge": lambda _: False}, **QUICK)
+    try:
+        await Agent(chat(server), capabilities=[tools], **limited[owner]).run("Go.")
+    finally:
+        may_finish.set()
+    assert script.runs == 1
+    assert "outcome unknown" in told(server)[0]
+
+
+async def test_a_call_is_recognised_in_a_history_that_has_lost_its_times(provider, store):
+    script = Script("charged")
+    agent = shop(provider(CHARGE, DONE), script, store)
+    request, response, *_ = (await agent.run("Go.")).all_messages()
+    await agent.run(message_history=[request, replace(response, timestamp=datetime.now(UTC))])
+    assert script.runs == 1
+
+
+async def test_a_key_gets_a_lone_object_whole_and_naming_its_field_is_an_error(provider, store):
+    @dataclass
+    class Payment:
+        cents: int
+
+    def charge(payment: Payment):
+        return "charged"
+
+    def agent(key):
+        tools = ResilientTools(store=store, key={"charge": key}, scope="shop")
+        return Agent(chat(provider(CHARGE, DONE)), tools=[charge], capabilities=[tools])
+
+    assert "charged" in str((await agent(lambda payment, **_: payment.cents).run("Go.")).all_messages())
+    with pytest.raises(TypeError, match="`key` needs `cents`"):
+        await agent(lambda cents, **_: cents).run("Go.")
+
+
+@pytest.mark.parametrize(
+    "errors", ["retry", *(pytest.param(each, marks=pytest.mark.slow) for each in ("error", "failed"))]
+)
+async def test_a_write_whose_mcp_server_dies_is_unknown(provider, store, tmp_path, errors):
+    server = provider(*[Answer(tool="charge", args={"cents": 13})] * 2, DONE)
+    toolset = kiosk(tmp_path / "charges", tool_error_behavior=errors)
+    tools = ResilientTools(store=store, single_request=["charge"])
+    await Agent(chat(server), toolsets=[toolset], capabilities=[tools]).run("Go.")
+    assert ["outcome unknown" in text for text in told(server)] == [True, True]
+    assert (tmp_path / "charges").read_text() == "13\n"
 
 
 @pytest.mark.parametrize(("option", "runs", "words"), [("safe", 4, "Try again."), ("single_request", 1, "unknown")])

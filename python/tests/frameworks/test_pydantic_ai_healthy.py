@@ -26,7 +26,7 @@ from pydantic_ai import (
 )
 from pydantic_ai.models.concurrency import ConcurrencyLimitedModel
 from pydantic_ai.models.test import TestModel as MadeUpModel
-from pydantic_ai_agents import CLAUDE, GEMINI, chat, responses
+from pydantic_ai_agents import CLAUDE, GEMINI, chat, kiosk, responses
 from undaunted.pydantic_ai import ResilientModel, ResilientTools
 
 DONE = Answer("All done.")
@@ -174,7 +174,7 @@ async def test_each_way_in_which_a_tool_can_end(same, ending, safe):
 
 
 @pytest.mark.parametrize("asked_by", ["the tool", "its declaration"])
-async def test_a_keyed_write_that_is_denied_and_then_approved(same, asked_by):
+async def test_a_keyed_write_that_is_denied_and_then_approved(same, asked_by, caplog):
     async def scenario(trial):
         charges, reports = [], []
 
@@ -197,6 +197,7 @@ async def test_a_keyed_write_that_is_denied_and_then_approved(same, asked_by):
         return charges, result.all_messages()
 
     assert (await same(scenario))[0] == [5]
+    assert caplog.messages == []
 
 
 async def test_toolsets_a_subagent_and_limits(same):
@@ -213,6 +214,39 @@ async def test_toolsets_a_subagent_and_limits(same):
         return result.usage, result.all_messages()
 
     assert (await same(scenario))[0].requests == 4
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    ("output_type", "replies", "output"),
+    [
+        (str | None, [Answer("")], None),
+        ([Receipt, str, None], [Answer("")], None),
+        (str, [CHARGE, Answer(""), DONE], "All done."),
+    ],
+)
+async def test_a_model_that_may_have_nothing_to_say(same, output_type, replies, output, streamed):
+    async def listen(_, events):
+        async for _ in events:
+            pass
+
+    async def scenario(trial):
+        agent = trial.agent(*replies, tools=[charge], output_type=output_type)
+        result = await agent.run("Go.", event_stream_handler=listen if streamed else None)
+        return result.output, result.usage
+
+    assert (await same(scenario))[0] == output
+
+
+@pytest.mark.slow
+async def test_an_mcp_server_s_tools(same, tmp_path):
+    async def scenario(trial):
+        stock = [Answer(tool="stock", args={"item": item}) for item in ("unicorn", "tea")]
+        agent = trial.agent(*stock, CHARGE, CHARGE, DONE, toolsets=[kiosk(tmp_path / "charges")])
+        return (await agent.run("Go.")).all_messages()
+
+    await same(scenario)
+    assert (tmp_path / "charges").read_text() == "5\n" * 4
 
 
 async def test_a_model_that_is_not_hosted(same):

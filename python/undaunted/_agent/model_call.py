@@ -61,7 +61,10 @@ class ModelRules:
 
 
 class ModelCall:
-    """One request. `history_for` gives a target's history, and is asked only once that target is needed."""
+    """One request. `history_for` gives a target's history, and is asked only once that target is needed.
+
+    If the answer `may_be_empty`, an empty one is not asked for again.
+    """
 
     def __init__(
         self,
@@ -73,10 +76,12 @@ class ModelCall:
         *,
         streaming: bool,
         stateful: bool = False,
+        may_be_empty: bool = False,
     ) -> None:
         self._rules = rules
         self._history_for = history_for
         self._mended = mended
+        self._may_be_empty = may_be_empty
         # By target, since a history that one refuses may suit the next.
         self._revised: dict[int, list[Any]] = {}
         self._changes: dict[int, dict[str, None]] = {}
@@ -96,7 +101,8 @@ class ModelCall:
 
         async def judged(attempt: Attempt) -> Answer:
             answer = await send(attempt)
-            failure = verdicts[id(answer)] = judge(answer.content, attempt)
+            failure = judge(answer.content, attempt)
+            verdicts[id(answer)] = None if self._is_excused(failure, answer) else failure
             if failure is not None and failure.circumstance not in ("answered", "suspect"):
                 raise _error_for(failure)
             return answer
@@ -137,6 +143,10 @@ class ModelCall:
             async for event in released:
                 if not isinstance(event, Answer):
                     yield event
+        if answers and self._is_excused(stream.doubt, answers[-1]):
+            for event in stream.held:
+                yield event
+            return
         if stream.doubt and stream.doubt.circumstance == "suspect":
             raise Rejected(_Doubtful(stream.held), stream.doubt)
         if stream.doubt:
@@ -144,6 +154,10 @@ class ModelCall:
         attempt.remark = stream.remark
         for answer in answers:
             yield answer
+
+    def _is_excused(self, failure: Failure | None, answer: Answer) -> bool:
+        is_suspect = failure is not None and failure.circumstance == "suspect"
+        return is_suspect and self._may_be_empty and not answer.content.get("tool_calls")
 
     def _revise(self, index: int, error: Exception, is_too_long: bool) -> bool:
         history, rules = self._revised.get(index) or self._history_for(index), self._rules

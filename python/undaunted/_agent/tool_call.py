@@ -45,6 +45,8 @@ class Candidate:
     encode: Callable[[Any], Any]
     """Gives a result's text for the ledger, or `None` if only this process can keep it."""
     decode: Callable[[str], Any]
+    timeout: float | None = None
+    """The tool's own, if we are to enforce it in its framework's place."""
 
 
 class ToolCaller(Generic[T]):
@@ -89,10 +91,16 @@ class ToolCaller(Generic[T]):
     def is_safe(self, name: str, annotations: Mapping[str, Any]) -> bool:
         return self._rules.is_safe(name, annotations)
 
-    async def call(self, tools: Sequence[Candidate], conversation: str) -> Any:
+    async def call(self, tools: Sequence[Candidate], conversation: str, on_doubt: Callable[[], object] = tuple) -> Any:
         """Gives a tool's result, a `Raised`, or an `ErrorMessage` for the model."""
+
+        def on_report(report: Report) -> Any:
+            if report.outcome == "unknown":
+                on_doubt()
+            return self._hooks.on_report and self._hooks.on_report(report)
+
         try:
-            result = await self._call(tools, conversation, self._hooks, is_fallback=False)
+            result = await self._call(tools, conversation, replace(self._hooks, on_report=on_report), is_fallback=False)
         except MissingArgument as missing:
             return ErrorMessage(missing)
         return result.result if isinstance(result, NotRun) else result
@@ -118,7 +126,7 @@ class ToolCaller(Generic[T]):
             return None if has_asked or hooks.on_report is None else hooks.on_report(report)
 
         targets = [Target(tool.name, tool.gate) for tool in tools]
-        plan = rules.plan(first.name, targets, safe=safe, is_fallback=is_fallback)
+        plan = rules.plan(first.name, targets, safe=safe, is_fallback=is_fallback, timeout=first.timeout)
         write = None if safe else rules.writes.write(first.use(), encode=first.encode, decode=first.decode)
         return await Call(plan, replace(hooks, inspect=None if safe else _not_run, on_report=on_report), write).arun(
             send

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from math import inf
 from typing import Any, Literal
 
 from undaunted import Failure, Policy, Report
@@ -81,9 +82,16 @@ class ToolRules:
         is_annotated = any(annotations.get(hint) is value for hint, value in _WRITE_HINTS.items())
         return (self._is_declared_write(name) or is_annotated) and not self.is_safe(name, annotations)
 
-    def plan(self, name: str, targets: list[Target], *, safe: bool, is_fallback: bool = False) -> Plan:
-        """With `is_fallback`, the plan is for one attempt of a safe call, which has the gate and does the retrying."""
+    def plan(
+        self, name: str, targets: list[Target], *, safe: bool, is_fallback: bool = False, timeout: float | None = None
+    ) -> Plan:
+        """With `is_fallback`, the plan is for one attempt of a safe call, which has the gate and does the retrying.
+
+        `timeout` is the tool's own, which holds if it is shorter than the policy's.
+        """
         store, policy, deduplicated = self.writes.store, self.policy, name in self.deduplicated
+        if timeout is not None and timeout < (policy.timeout or inf):
+            policy = policy.replace(timeout=timeout)
         if safe:
             return Plan(name, policy, targets, store=store)
         if is_fallback:

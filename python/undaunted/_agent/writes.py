@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -22,6 +23,15 @@ PerTool: TypeAlias = Mapping[str, Callable[..., Any]]
 OneScope: TypeAlias = str | Callable[..., object] | Default
 Scope: TypeAlias = OneScope | Mapping[str, OneScope]
 Labels: TypeAlias = Mapping[str, object] | Callable[..., Mapping[str, object]]
+
+_RANDOM_ID = re.compile(r"([a-z0-9]+[_-])*([A-Za-z0-9]{20,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+# As long as the ledger keeps a write in doubt.
+_UNTIL_SETTLED = 30 * 24 * 3600.0
+
+
+def is_unique(call_id: str) -> bool:
+    """Whether a provider's id names one call for good. Some count their calls instead, anew in each response or run."""
+    return bool(_RANDOM_ID.fullmatch(call_id))
 
 
 class MissingArgument(Exception):
@@ -48,6 +58,8 @@ class ToolUse:
     labels: Mapping[str, object]
     context: Mapping[str, Any]
     """What a `scope` or `labels` function may ask for by name."""
+    may_have_waited: bool = False
+    """Whether it has no `made_at`, and yet may have waited days for an approval."""
 
 
 class WriteRules:
@@ -88,6 +100,7 @@ class WriteRules:
         # "" as a key would make all such calls one write.
         key = (as_name("key", self.key[name](arguments, use.schema)) or None) if name in self.key else None
         scope = self._scope_of(use, has_key=key is not None)
+        hold = _UNTIL_SETTLED if use.may_have_waited and self._unknown_hold is None else self._unknown_hold
         return Write(
             name,
             use.arguments,
@@ -99,7 +112,7 @@ class WriteRules:
             verify=partial(self.verify[name], use.arguments, use.schema) if name in self.verify else None,
             encode=encode,
             decode=decode,
-            unknown_hold=self._unknown_hold,
+            unknown_hold=hold,
             keep_for=self._keep_for,
             made_at=use.made_at,
             labels={**use.labels, **self._labels_of(use)},

@@ -12,10 +12,8 @@ from agents import (
     ModelResponse,
     ModelRetryAdvice,
     ModelRetryAdviceRequest,
-    ModelSettings,
     OpenAIChatCompletionsModel,
     OpenAIResponsesWSModel,
-    Tool,
     Usage,
 )
 from typing_extensions import Unpack
@@ -69,23 +67,16 @@ class ResilientModel(RunCleanup, Model):
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (type(self),), vars(self)
 
-    async def get_response(
-        self,
-        system_instructions: str | None,
-        input: str | list[Any],
-        model_settings: ModelSettings,
-        tools: list[Tool],
-        *rest: Any,
-        **keywords: Any,
-    ) -> ModelResponse:
+    async def get_response(self, *arguments: Any, **keywords: Any) -> ModelResponse:
         """As the primary's."""
-        request = Request(system_instructions, input, model_settings, tools, rest, keywords)
+        request = Request(arguments, keywords)
         call = self._call(request, streaming=False)
 
         async def send(attempt: Attempt) -> Answer:
             heard = Heard(attempt)
             with self._targets[attempt.target_index].sending(heard) as model:
-                response = await model.get_response(*self._arguments(request, call, attempt), **keywords)
+                sent = self._for_attempt(request, call, attempt)
+                response = await model.get_response(*sent.positional, **sent.keywords)
             return _answers.answer_in(response, response, heard.finish_reason or "stop")
 
         result = await call.whole(send)
@@ -93,22 +84,14 @@ class ResilientModel(RunCleanup, Model):
             result if isinstance(result, ModelResponse) else ModelResponse(_answers.saying(str(result)), Usage(), None)
         )
 
-    async def stream_response(
-        self,
-        system_instructions: str | None,
-        input: str | list[Any],
-        model_settings: ModelSettings,
-        tools: list[Tool],
-        *rest: Any,
-        **keywords: Any,
-    ) -> AsyncIterator[Any]:
+    async def stream_response(self, *arguments: Any, **keywords: Any) -> AsyncIterator[Any]:
         """As the primary's."""
-        request = Request(system_instructions, input, model_settings, tools, rest, keywords)
+        request = Request(arguments, keywords)
         call = self._call(request, streaming=True)
 
         def send(attempt: Attempt) -> AsyncGenerator[Any, None]:
             target = self._targets[attempt.target_index]
-            events = _events(target, Heard(attempt), self._arguments(request, call, attempt), request)
+            events = _events(target, Heard(attempt), self._for_attempt(request, call, attempt))
             return call.held(attempt, events, _answers.describe, gives_finish_reasons=True)
 
         async with aclosing(call.stream(send)) as items:
@@ -147,20 +130,25 @@ class ResilientModel(RunCleanup, Model):
         stateful = any(isinstance(model, OpenAIResponsesWSModel) for model in self._models_in_use())
         mender = (lambda *_: None) if request.has_stored_history else mended
         return ModelCall(
-            self._rules, targets, request.facts(), request.history, mender, streaming=streaming, stateful=stateful
+            self._rules,
+            targets,
+            request.facts(),
+            request.history,
+            mender,
+            streaming=streaming,
+            stateful=stateful,
+            may_be_empty=request.may_be_empty,
         )
 
-    def _arguments(self, request: Request, call: ModelCall, attempt: Attempt) -> tuple[Any, ...]:
+    def _for_attempt(self, request: Request, call: ModelCall, attempt: Attempt) -> Request:
         index = attempt.target_index
-        return request.arguments(self._targets[index], call.revised_history(attempt), is_fallback=index > 0)
+        return request.for_target(self._targets[index], call.revised_history(attempt), is_fallback=index > 0)
 
 
-async def _events(
-    target: TargetModel, heard: Heard, arguments: tuple[Any, ...], request: Request
-) -> AsyncGenerator[Any, None]:
+async def _events(target: TargetModel, heard: Heard, request: Request) -> AsyncGenerator[Any, None]:
     """The model's events. The last comes as an `Answer`, and only if the model accepts it."""
     with target.sending(heard) as model:
-        events = model.stream_response(*arguments, **request.keywords)
+        events = model.stream_response(*request.positional, **request.keywords)
     ending: Any = None
     try:
         while True:

@@ -15,47 +15,58 @@ from undaunted.openai_agents._private import suited
 from undaunted.openai_agents._target import TargetModel
 
 _CACHE_KEY = "prompt_cache_key"
+_POSITIONAL = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 
 
 @dataclass(frozen=True)
 class Request:
-    """`rest` is the arguments after the tools, and `keywords` has the provider's state that the request names."""
+    """A model gets each argument as we did, by position or by name, since its own parameters may allow only that."""
 
-    instructions: str | None
-    input: str | list[Any]
-    settings: ModelSettings
-    tools: list[Tool]
-    rest: tuple[Any, ...]
+    positional: tuple[Any, ...]
     keywords: Mapping[str, Any]
+
+    def get(self, name: str) -> Any:
+        return {**dict(zip(_POSITIONAL, self.positional, strict=False)), **self.keywords}.get(name)
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether the model has had its tools' results, and so may have nothing left to say."""
+        items, schema = self.get("input"), self.get("output_schema")
+        last = items[-1] if isinstance(items, list) and items else {}
+        return str(last.get("type")).endswith("_output") and (schema is None or schema.is_plain_text())
 
     @property
     def has_stored_history(self) -> bool:
         """Whether the provider holds the earlier part of the history, so that the input is not the whole of it."""
-        return any(map(self.keywords.get, ("previous_response_id", "conversation_id")))
+        return any(map(self.get, ("previous_response_id", "conversation_id")))
 
     def history(self, _target: int) -> list[Any]:
-        return ItemHelpers.input_to_new_input_list(self.input)
+        return ItemHelpers.input_to_new_input_list(self.get("input"))
 
     def facts(self) -> RequestFacts:
-        extra_body, get = self.settings.extra_body, self.keywords.get
+        get, settings = self.get, self.get("model_settings")
         fields = {
-            "instructions": self.instructions,
-            "input": self.input,
-            "tools": list(map(_declaration, self.tools)),
-            "max_output_tokens": self.settings.max_tokens,
+            "instructions": get("system_instructions"),
+            "input": get("input"),
+            "tools": list(map(_declaration, get("tools"))),
+            "max_output_tokens": settings.max_tokens,
             "previous_response_id": get("previous_response_id"),
             "conversation": get("conversation_id"),
             "prompt": get("prompt"),
-            **(self.settings.extra_args or {}),
-            **(extra_body if isinstance(extra_body, Mapping) else {}),
+            **(settings.extra_args or {}),
+            **(settings.extra_body if isinstance(settings.extra_body, Mapping) else {}),
         }
         return read_request("openai", {name: value for name, value in fields.items() if value is not None})
 
-    def arguments(self, target: TargetModel, history: list[Any] | None, *, is_fallback: bool) -> tuple[Any, ...]:
-        return self.instructions, history or self.input, self._settings(target, is_fallback), self.tools, *self.rest
+    def for_target(self, target: TargetModel, history: list[Any] | None, *, is_fallback: bool) -> Request:
+        changes = {"input": history or self.get("input"), "model_settings": self._settings(target, is_fallback)}
+        positional = (changes.get(name, value) for name, value in zip(_POSITIONAL, self.positional, strict=False))
+        keywords = {name: changes.get(name, value) for name, value in self.keywords.items()}
+        return Request((*positional, *self.positional[len(_POSITIONAL) :]), keywords)
 
     def _settings(self, target: TargetModel, is_fallback: bool) -> ModelSettings:
-        settings, extra = self.settings, self.settings.extra_args or {}
+        settings: ModelSettings = self.get("model_settings")
+        extra = settings.extra_args or {}
         # The runner makes up this key for OpenAI's own models, and another provider may refuse it.
         if is_fallback and str(extra.get(_CACHE_KEY)).startswith("agents-sdk:"):
             settings = replace(settings, extra_args={name: extra[name] for name in extra if name != _CACHE_KEY} or None)
@@ -65,8 +76,8 @@ class Request:
         if not (is_unset and isinstance(name, str) and model):
             return settings
         defaults = ("/" in name and model.get_default_model_settings()) or get_default_model_settings(name)
-        has_tools = bool(self.tools or self.keywords.get("handoffs") or any(self.rest[1:2]))
-        return suited(model, defaults.resolve(settings), prompt=self.keywords.get("prompt"), has_tools=has_tools)
+        has_tools = bool(self.get("tools") or self.get("handoffs"))
+        return suited(model, defaults.resolve(settings), prompt=self.get("prompt"), has_tools=has_tools)
 
 
 def _declaration(tool: Tool) -> Mapping[str, Any]:

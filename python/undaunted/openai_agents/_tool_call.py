@@ -27,13 +27,14 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 
 from undaunted import ErrorMessage, Failure, WriteRefused, classify
+from undaunted._agent.context import setting
 from undaunted._agent.hidden import hide, is_mcp_error, reveal, unsettled_by
 from undaunted._agent.tool_call import Candidate, NotRun, Raised, ToolCaller
-from undaunted._agent.writes import ToolUse
+from undaunted._agent.writes import ToolUse, is_unique
 from undaunted._driver.write import plain_result
 from undaunted._native import Gate
 from undaunted.openai_agents import _stored
-from undaunted.openai_agents._conversation import call_id_of, conversation_of, with_reference
+from undaunted.openai_agents._conversation import Conversation, calling
 
 _CAUSE = " The attempt ended with: "
 # Marks an exception that the SDK was about to give to the tool's `failure_error_function`.
@@ -49,7 +50,7 @@ _LOST = Failure("network", reason="no answer came from the MCP server")
 class ToolCall:
     def __init__(self, tool: FunctionTool, context: ToolContext[Any], arguments: str) -> None:
         self._tool, self._context, self._text = tool, context, arguments
-        self._conversation = conversation_of(context)
+        self._conversation = Conversation(name_of(tool), context)
         self._caught: Exception | None = None
 
     async def run(self, caller: ToolCaller[FunctionTool], tools: Sequence[tuple[FunctionTool, Gate]]) -> Any:
@@ -59,10 +60,16 @@ class ToolCall:
         if not isinstance(arguments, dict):
             # Only the tool knows whether it can use them.
             arguments = {"input": self._text}
-        result = await caller.call([self._candidate(*each, arguments) for each in tools], self._conversation)
+        candidates, conversation = [self._candidate(*each, arguments) for each in tools], self._conversation
+        with setting(calling, conversation):
+            result = await caller.call(candidates, conversation.scope, on_doubt=conversation.remember)
         if isinstance(result, Raised):
-            return await self._handled(result.error)
-        return await self._told(result) if isinstance(result, ErrorMessage) else result
+            result = await self._handled(result.error)
+        elif isinstance(result, ErrorMessage):
+            result = await self._told(result)
+        elif self._tool.output_json_schema is not None:
+            return result
+        return conversation.referenced(result) if isinstance(result, str) else result
 
     def _candidate(self, tool: FunctionTool, gate: Gate, arguments: dict[str, Any]) -> Candidate:
         context = self._context
@@ -72,9 +79,10 @@ class ToolCall:
                 name=name_of(tool),
                 arguments=arguments,
                 schema=lambda: tool.params_json_schema.get("properties", {}),
-                conversation=self._conversation,
-                call_id=call_id_of(context),
+                conversation=self._conversation.scope,
+                call_id=context.tool_call_id if is_unique(context.tool_call_id) else None,
                 made_at=None,
+                may_have_waited=bool(self._tool.needs_approval),
                 labels={
                     "thread": context.run_config and context.run_config.group_id,
                     "tool_call": context.tool_call_id,
@@ -150,7 +158,9 @@ class ToolCall:
         if self._tool.output_json_schema is not None:
             # The SDK excuses only a failure that its default handler has seen from matching the schema.
             await self._message_for(RuntimeError(text), set_function_tool_failure_error_function(copy.copy(self._tool)))
-        return with_reference(text, self._conversation) if message.write_id else text
+        if message.write_id:
+            self._conversation.remember()
+        return text
 
     async def _message_for(self, error: Exception, tool: FunctionTool) -> str | None:
         message = await maybe_invoke_function_tool_failure_error_function(

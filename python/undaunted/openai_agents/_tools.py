@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeGuard, TypeVar, get_args, get_origin, overload
 
@@ -16,7 +17,7 @@ from undaunted._agent.targets import gate_of
 from undaunted._agent.tool_call import ToolCaller
 from undaunted._native import Gate
 from undaunted._options import listed
-from undaunted.openai_agents._conversation import conversation_of, with_reference
+from undaunted.openai_agents._conversation import Conversation, note_history
 from undaunted.openai_agents._tool_call import ToolCall, annotations_of, is_the_sdks, name_of
 
 A = TypeVar("A", bound=Agent[Any])
@@ -54,9 +55,17 @@ def resilient_tools(tools: Any, *, fallbacks: Fallbacks = None, **options: Unpac
     wrapped = [_wrap(tool, caller, gate_of(tool)) if _needs_wrapping(tool) else tool for tool in given]
     if agent is None:
         return wrapped
+    if _is_handed_back_to(agent):
+        warnings.warn(
+            f"a handoff leads back to the original of the agent `{agent.name}`, whose tools are not protected. "
+            "Protect the agent first, and give the other agents the copy that resilient_tools returns",
+            stacklevel=2,
+        )
 
     class Protected(type(agent)):  # type: ignore[misc]
         async def get_mcp_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+            # A handoff's filter may remove the references before any tool is called.
+            note_history(run_context)
             listing = await super().get_mcp_tools(run_context)
             caller.check_names([*names, *map(name_of, listing)] if listing else [], are_all=False)
             # A server's tools are made anew for each turn.
@@ -70,6 +79,15 @@ def resilient_tools(tools: Any, *, fallbacks: Fallbacks = None, **options: Unpac
     protected.__class__ = Protected
     protected.tools = wrapped
     return protected
+
+
+def _is_handed_back_to(agent: Agent[Any]) -> bool:
+    seen, waiting = set(), list(agent.handoffs)
+    while waiting:
+        if isinstance(other := waiting.pop(), Agent) and id(other) not in seen:
+            seen.add(id(other))
+            waiting += other.handoffs
+    return id(agent) in seen
 
 
 def _needs_wrapping(tool: object) -> TypeGuard[FunctionTool]:
@@ -114,11 +132,12 @@ def _timed_out(tool: FunctionTool) -> Callable[[Any, Exception], Awaitable[str]]
 
     async def message(context: ToolContext[Any], error: Exception) -> str:
         own = tool.timeout_error_function(context, error) if tool.timeout_error_function else str(error)
-        text = (
+        conversation = Conversation(name_of(tool), context)
+        conversation.remember()
+        return conversation.referenced(
             f"Error: outcome unknown: `{name_of(tool)}` may yet take effect, so it must not be repeated. "
             f"{await own if inspect.isawaitable(own) else own}"
         )
-        return with_reference(text, conversation_of(context))
 
     return message
 

@@ -23,7 +23,8 @@ from undaunted._driver import Attempt
 from undaunted._options import listed, warn_if_unpriced
 from undaunted.pydantic_ai._answers import answer_in, gives_finish_reasons, revealing
 from undaunted.pydantic_ai._history import drop_oldest, mended
-from undaunted.pydantic_ai._request import facts_of, settings_for, target_of, unwrapped
+from undaunted.pydantic_ai._private import RunHooks
+from undaunted.pydantic_ai._request import facts_of, may_be_empty, settings_for, target_of, unwrapped
 from undaunted.pydantic_ai._stream import Event, Relay, Source, describe
 
 # In a suspended response's metadata, which of the fallbacks is to continue it.
@@ -33,7 +34,7 @@ _OWNER = "undaunted_fallback"
 _latest_rewrite: ContextVar[tuple[list[ModelMessage], list[ModelMessage]]] = ContextVar("undaunted_latest_rewrite")
 
 
-class ResilientModel(WrapperModel):
+class ResilientModel(RunHooks, WrapperModel):
     """Wraps a model with retries, timeouts, a shared gate and fallbacks. The models themselves are not changed.
 
     Args:
@@ -132,6 +133,9 @@ class ResilientModel(WrapperModel):
     def continuation_delay(self, response: ModelResponse) -> float | None:
         return self._owner_of(response).continuation_delay(response)
 
+    def _models(self) -> list[Model]:
+        return [self.wrapped, *self._fallbacks]
+
     def _owner_of(self, response: ModelResponse) -> Model:
         index = (response.metadata or {}).get(_OWNER)
         return self._fallbacks[index] if isinstance(index, int) and index < len(self._fallbacks) else self.wrapped
@@ -153,12 +157,19 @@ class _Request:
         self._messages, self._settings, self._parameters = messages, settings, parameters
         last = messages[-1] if messages else None
         is_continuation = isinstance(last, ModelResponse) and last.state == "suspended"
-        self._models = [owner._owner_of(cast(Any, last))] if is_continuation else [self._primary, *self._fallbacks]
+        self._models = [owner._owner_of(cast(Any, last))] if is_continuation else owner._models()
         targets = [target_of(model, owner._rules.prices) for model in self._models]
         facts = facts_of(messages, {**(self._primary.settings or {}), **(settings or {})}, parameters)
         self._original = _before_rewrite(messages) if self._fallbacks else messages
         self.call = ModelCall(
-            owner._rules, targets, facts, self._history_for, mended, streaming=streaming, stateful=is_continuation
+            owner._rules,
+            targets,
+            facts,
+            self._history_for,
+            mended,
+            streaming=streaming,
+            stateful=is_continuation,
+            may_be_empty=may_be_empty(messages),
         )
 
     def for_attempt(self, attempt: Attempt) -> tuple[Model, list[ModelMessage], ModelSettings | None]:

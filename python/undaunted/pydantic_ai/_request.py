@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any, cast
+from types import NoneType, UnionType
+from typing import Any, Union, cast, get_args, get_origin
 
-from pydantic_ai.messages import ModelMessage, UploadedFile
+from pydantic_ai.messages import ModelMessage, ToolReturnPart, UploadedFile
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
@@ -15,6 +16,7 @@ from undaunted._agent.request import RequestFacts, read_request
 from undaunted._agent.targets import gate_of, hosted_model, target_behind
 from undaunted._classify.lineage import attribute
 from undaunted._driver import Target
+from undaunted.pydantic_ai._private import current_run
 
 # Each kind of native tool, as the Responses API names one with the same effects. An unknown kind is a write.
 _NATIVE_TOOLS = {
@@ -79,6 +81,22 @@ def facts_of(
     texts = [content for content in contents if not isinstance(content, UploadedFile)]
     facts = read_request("openai", {**fields, "tools": tools, "text": texts, "max_tokens": settings.get("max_tokens")})
     return facts._replace(is_bound=facts.is_bound or len(texts) < len(contents))
+
+
+def may_be_empty(messages: list[ModelMessage]) -> bool:
+    """Whether the model has had its tools' results and may have nothing left to say, or the output may be `None`."""
+    if messages and messages[-1].parts and isinstance(messages[-1].parts[-1], ToolReturnPart):
+        return True
+    run = current_run()
+    return bool(run and run.agent and _allows_none(run.agent.output_type))
+
+
+def _allows_none(output_type: object) -> bool:
+    if get_origin(output_type) in (Union, UnionType):
+        output_type = get_args(output_type)
+    if isinstance(output_type, list | tuple):
+        return any(map(_allows_none, output_type))
+    return output_type is None or output_type is NoneType
 
 
 def contents_of(message: ModelMessage) -> Iterator[Any]:

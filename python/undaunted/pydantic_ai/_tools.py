@@ -15,7 +15,7 @@ from undaunted import ErrorMessage
 from undaunted._agent.keywords import ToolOptions
 from undaunted._agent.targets import gate_of
 from undaunted._agent.tool_call import Raised, ToolCaller
-from undaunted.pydantic_ai._tool_call import ToolCall
+from undaunted.pydantic_ai._tool_call import ToolCall, annotations_of
 
 
 @dataclass(init=False)
@@ -68,8 +68,9 @@ class _Toolset(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         call = ToolCall(tool_args, ctx)
+        is_write = not self.caller.is_safe(name, annotations_of(tool.tool_def))
         # The agent makes its toolsets anew for each run.
-        tools = [call.served_by(name, self.wrapped, tool, gate_of(ctx.agent or self.caller, name))]
+        tools = [call.served_by(name, self.wrapped, tool, gate_of(ctx.agent or self.caller, name), is_write=is_write)]
         for fallback in self.caller.fallbacks.get(name, ()):
             toolset = FunctionToolset([fallback])
             for own_name, other in (await toolset.get_tools(ctx)).items():
