@@ -199,13 +199,12 @@ pub(super) fn is_ping(kind: &str) -> bool {
 /// What can still be told of text that failed to parse as a [`Document`] with this `error`. A member of an unexpected
 /// type stops the parser early, and must not hide a cut or an error that comes after it.
 pub(super) fn failure_in_unread(text: &[u8], error: &serde_json::Error) -> Option<Failure> {
-    let cut = |error: &serde_json::Error| error.is_eof().then(rules::cut_short);
-    if !error.is_data() {
-        return cut(error);
+    if error.is_eof() {
+        return Some(rules::cut_short());
     }
     let mut members: BTreeMap<String, &RawValue> = match serde_json::from_slice(text) {
         Ok(members) => members,
-        Err(error) => return cut(&error),
+        Err(error) => return error.is_eof().then(rules::cut_short),
     };
     let empty: &RawValue = serde_json::from_str("[]").ok()?;
     for typed in ["choices", "output", "content", "candidates"] {

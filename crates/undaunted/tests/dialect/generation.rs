@@ -172,15 +172,17 @@ fn nothing_is_compacted_when_the_output_limit_alone_fills_the_window() {
 
 #[test]
 fn a_member_of_an_unexpected_type_hides_neither_a_cut_nor_an_error() {
-    let start = r#"{"object": "chat.completion", "choices": [{"index": "0", "message": {"content": "Hi"}}]"#;
-    for (rest, expected) in [
+    let endings = [
         ("}", None),
         (r#", "usage": {"#, Some(Kind::Network)),
         (r#", "error": {"code": 503}}"#, Some(Kind::Overloaded)),
-    ] {
-        let body = format!("{start}{rest}");
-        assert_eq!(answer(Api::Chat, 200, &body).map(|failure| failure.kind), expected, "{body}");
-        let event = StreamReader::new().read(None, &body);
-        assert_eq!(if let Event::Error(failure) = event { Some(failure.kind) } else { None }, expected, "{body}");
+    ];
+    for odd in [json!({"index": "0"}), json!({"message": {"function_call": [1, 2, 3]}})] {
+        for (ending, expected) in endings {
+            let body = format!(r#"{{"object": "chat.completion", "choices": [{odd}]{ending}"#);
+            assert_eq!(answer(Api::Chat, 200, &body).map(|failure| failure.kind), expected, "{body}");
+            let event = StreamReader::new().read(None, &body);
+            assert_eq!(if let Event::Error(failure) = event { Some(failure.kind) } else { None }, expected, "{body}");
+        }
     }
 }
