@@ -39,6 +39,7 @@ impl Engine {
         &self,
         request: (String, String, Headers, Cow<'_, [u8]>),
         client: (Option<String>, Option<f64>, u32),
+        skips_waits: bool,
         wake: Py<PyAny>,
     ) -> PyResult<EngineCall> {
         let ((method, url, headers, body), (base_url, seconds, retries)) = (request, client);
@@ -46,7 +47,8 @@ impl Engine {
         let client = Client::Patient { read_timeout, retries };
         let request = Request { method, url, headers, body: body.into_owned().into(), base_url, client };
         let gates = undaunted_bridge::named_gates(self.fleet.as_ref());
-        self.engine.start(request, gates, waker(wake)).map(EngineCall).map_err(invalid)
+        let clock = undaunted_bridge::driver_clock(skips_waits);
+        self.engine.start_by(clock, request, gates, waker(wake)).map(EngineCall).map_err(invalid)
     }
 }
 

@@ -112,6 +112,7 @@ class Engine:
         self,
         request: tuple[str, str, Sequence[tuple[str, str]], bytes],
         client: tuple[str | None, float | None, int],
+        skips_waits: bool,
         wake: Callable[[], object],
     ) -> EngineCall: ...
 

@@ -3,11 +3,18 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use undaunted::driver::SkippingClock;
+
 use crate::error::InvalidInput;
 
 /// How far skipped waits have put any call's clock ahead, in nanoseconds. New calls start from
 /// there, or they would find gates paused until a time that others have already passed.
 static SKIPPED: AtomicU64 = AtomicU64::new(0);
+
+/// The clock for a call that the library's own loop runs, which agrees with those of this crate's calls.
+pub fn driver_clock(skips_waits: bool) -> SkippingClock {
+    SkippingClock::new(&SKIPPED, skips_waits)
+}
 
 pub(crate) struct Clock {
     ahead: u64,

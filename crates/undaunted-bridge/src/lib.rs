@@ -26,6 +26,7 @@ mod policy;
 mod step;
 
 pub use call::{ANY_REPEAT, Call, CallOptions};
+pub use clock::driver_clock;
 pub use error::InvalidInput;
 pub use fork::after_fork;
 pub use gates::{Gate, isolate_gates, named_gates};

@@ -2,6 +2,7 @@
 
 import logging
 
+import httpx2
 import openai
 import pytest
 import undaunted
@@ -52,24 +53,29 @@ def test_a_lost_connection_is_the_sdks_own_error_even_with_its_retries_back_on(s
 def test_a_requests_timeout_allows_the_tries_that_the_sdk_would_have_made(sdk, target):
     provider = target(HANG)
     with pytest.raises(sdk.timeout_error):
-        sdk.ask(undaunted.wrap(sdk.client(provider.url).copy(max_retries=1), **QUICK), timeout=0.2)
+        sdk.ask(
+            undaunted.wrap(sdk.client(provider.url).copy(max_retries=1), **QUICK),
+            timeout=httpx2.Timeout(PATIENCE, read=0.2),
+        )
     assert [failure.kind for failure in undaunted.last_report().failures] == ["timeout"] * 2
 
 
+@pytest.mark.slow
 @on(OpenAi, Google)
 def test_a_requests_timeout_does_not_end_a_wait(sdk, target):
-    provider = target(Error(429, headers={"retry-after-ms": "1200"}), Answer("Hello"))
+    provider = target(Error(429, headers={"retry-after-ms": "3200"}), Answer("Hello"))
     client = undaunted.wrap(sdk.client(provider.url), **QUICK)
-    assert sdk.stream(client, timeout=1) == "Hello"
-    assert undaunted.last_report().waited > 1
+    assert sdk.stream(client, timeout=3) == "Hello"
+    assert undaunted.last_report().waited > 3
 
 
+@pytest.mark.slow
 @on(OpenAi, Google)
 def test_an_attempt_that_loses_is_hung_up_on_even_on_a_reused_connection(sdk, target):
     provider = target(Answer("First"), HANG, Answer("Second"))
     client = sdk.client(provider.url)
     assert sdk.ask(undaunted.wrap(client)) == "First"
-    assert sdk.ask(undaunted.wrap(client, timeout=1, **QUICK)) == "Second"
+    assert sdk.ask(undaunted.wrap(client, timeout=3, **QUICK)) == "Second"
     assert provider.seen[0].port == provider.seen[1].port
     provider.hang_ups.get(timeout=PATIENCE)
 
@@ -139,3 +145,14 @@ def test_clients_of_one_target_and_other_fronts_share_its_gate(sdk, target):
     gate = undaunted._native.model_gate_name(provider.url, "m", [KEY])
     with pytest.raises(undaunted.Unavailable):
         undaunted.resilient(lambda: "Hello", name="other", gate=gate, **options)()
+
+
+@on(OpenAi)
+def test_a_test_can_skip_an_outage_of_minutes(sdk, target):
+    provider = target(*[Error(503)] * 6, Error(429, headers={"retry-after": "240"}), Answer("Hello"))
+    client, reports = sdk.client(provider.url), []
+    with undaunted.set_testing():
+        assert sdk.ask(undaunted.wrap(client, on_report=reports.append)) == "Hello"
+    assert sdk.ask(undaunted.wrap(client, on_report=reports.append)) == "Hello"
+    assert reports[0].waited > 240
+    assert reports[1].waited < 60

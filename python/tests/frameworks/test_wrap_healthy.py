@@ -6,6 +6,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 
+import anthropic
 import faulty_provider
 import httpx
 import httpx2
@@ -183,3 +184,20 @@ def test_the_sdks_own_default_http_client_is_protected(target):
     provider = target(Error(503), Answer("Hello"))
     with undaunted.wrap(openai.OpenAI(base_url=provider.url, api_key=KEY), **QUICK) as client:
         assert client.responses.create(model="m", input="Hello?").output_text == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("kind", "credentials"),
+    [
+        (anthropic.AnthropicBedrock, {"api_key": KEY, "aws_region": "us-east-1"}),
+        (anthropic.AnthropicVertex, {"access_token": KEY, "region": "us-east5", "project_id": "shop"}),
+        (anthropic.AnthropicFoundry, {"api_key": KEY}),
+    ],
+)
+@pytest.mark.parametrize("sdk", [(Anthropic, False)], indirect=True)
+def test_anthropics_clients_for_clouds_are_protected(sdk, target, kind, credentials):
+    answer = Verbatim(body=json.dumps(faulty_provider.anthropic(Answer("Hello"), stream=False)).encode())
+    provider = target(answer, Error(503), answer)
+    with kind(base_url=provider.url, http_client=sdk.http(anthropic), **credentials) as plain:
+        assert (sdk.ask(plain), sdk.ask(undaunted.wrap(plain, **QUICK))) == ("Hello", "Hello")
+    assert provider.seen == [provider.seen[0]] * 3

@@ -7,7 +7,11 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+import weakref
+from functools import partial
 
+import httpx2
 import pytest
 import undaunted
 from faulty_provider import HANG, Answer, Error
@@ -35,6 +39,39 @@ def test_the_loop_runs_during_a_call_and_cancelling_hangs_up(sdk, target):
     assert [report.outcome for report in reports] == ["cancelled"]
 
 
+@pytest.mark.slow
+@only_async
+def test_an_answer_that_comes_while_the_loop_is_blocked_is_not_a_timeout(sdk, target):
+    is_asked, is_blocked = threading.Event(), threading.Event()
+    provider = target(lambda _: is_asked.set() or (is_blocked.wait(PATIENCE) and Answer("Hello")))
+    client = undaunted.wrap(sdk.client(provider.url), max_retries=0)
+
+    async def block():
+        call = asyncio.create_task(client.chat.completions.create(model="m", messages=MESSAGES, timeout=3))
+        await asyncio.to_thread(is_asked.wait, PATIENCE)
+        is_blocked.set()
+        time.sleep(3.2)
+        return await call
+
+    assert sdk.run(block()).choices[0].message.content == "Hello"
+
+
+@pytest.mark.slow
+@on(OpenAi)
+def test_a_finished_call_is_not_kept_by_later_ones(sdk, target):
+    requests = []
+
+    class Signer(httpx2.Auth):
+        def auth_flow(self, request):
+            requests.append(weakref.ref(request))
+            yield request
+
+    client = undaunted.wrap(sdk.client(target(Answer("Hello")).url, auth=Signer()))
+    assert [sdk.ask(client) for _ in range(4)] == ["Hello"] * 4
+    gc.collect()
+    assert requests[0]() is None
+
+
 @on(OpenAi)
 def test_closing_a_stream_hangs_up(sdk, target):
     provider = target(Answer("Hello", cut=1, stall=True))
@@ -44,6 +81,7 @@ def test_closing_a_stream_hangs_up(sdk, target):
     sdk.run(asyncio.to_thread(provider.hang_ups.get, timeout=PATIENCE))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sdk", [(OpenAi, False), (Google, False)], indirect=True)
 def test_dropping_a_stream_hangs_up(sdk, target):
     provider = target(Answer("Hello", cut=1, stall=True))
@@ -54,11 +92,18 @@ def test_dropping_a_stream_hangs_up(sdk, target):
 
 @needs_posix
 @pytest.mark.parametrize("fault", [HANG, Error(429, headers={"retry-after": "100"})], ids=["attempt", "wait"])
-def test_ctrl_c_ends_a_call(sdk, target, fault):
+def test_ctrl_c_ends_a_call(sdk, target, fault, request):
     main = threading.main_thread().ident
-    provider = target(lambda _: signal.pthread_kill(main, signal.SIGINT) or fault)
+    provider = target(Answer("Hello"), lambda _: signal.pthread_kill(main, signal.SIGINT) or fault)
+    client = undaunted.wrap(sdk.client(provider.url))
+    # The first call leaves a connection, which the second takes from the pool.
+    sdk.ask(client)
+    # A shell ignores Ctrl-C for what it starts in the background, and Python then does too.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     with pytest.raises(KeyboardInterrupt):
-        sdk.ask(undaunted.wrap(sdk.client(provider.url)))
+        sdk.ask(client)
     assert undaunted.last_report().outcome == "cancelled"
     if fault is HANG:
         provider.hang_ups.get(timeout=PATIENCE)

@@ -41,7 +41,7 @@ class AsyncCall(Call):
     async def close(self) -> None:
         """If this is cancelled in turn, the attempts are still stopped, a moment later."""
         self.cancel()
-        while self._native and not self._is_done:
+        while self._engine_call and not self._is_done:
             await self._wait()
         if closing := [task for task, _ in self._running.values()]:
             # A transport that ignores its cancellation must not hold up the caller.

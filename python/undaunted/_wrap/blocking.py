@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,8 +16,8 @@ from undaunted._wrap.route import Route
 
 # Ctrl-C does not interrupt a wait on Windows, nor one that begins just after the signal has arrived.
 _LOOK_UP_EVERY = 0.2
-# The engine ends a call at once. This bounds a close that the garbage collector makes on the relay's own thread.
-_LONGEST_CLOSE = 1.0
+# The engine ends a call at once, unless the garbage collector is closing it on a thread that the engine needs.
+_LONGEST_CLOSE = 10.0
 
 
 class BlockingCall(Call):
@@ -42,7 +41,7 @@ class BlockingCall(Call):
     def close(self) -> None:
         self.cancel()
         limit = time.monotonic() + _LONGEST_CLOSE
-        while self._native and not self._is_done and time.monotonic() < limit and not sys.is_finalizing():
+        while self._engine_call and not self._is_done and time.monotonic() < limit and self._relay.can_wake():
             self._wait()
         self._publish()
 

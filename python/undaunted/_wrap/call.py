@@ -8,10 +8,11 @@ from contextvars import copy_context
 from types import ModuleType
 from typing import Any
 
-from undaunted import _native
+from undaunted import _native, _testing
 from undaunted._classify import classify_for
 from undaunted._failure import to_fields
 from undaunted._log import logger
+from undaunted._operation import latest_call
 from undaunted._report import Report, report_from
 from undaunted._wrap.relay import relay
 from undaunted._wrap.route import Route
@@ -25,22 +26,25 @@ _DESCRIBING = ("http_version", "reason_phrase")
 class Call:
     """Carries out the engine's orders. `httpx` is the module that `request` is from, of which there are two."""
 
+    _engine_call: _native.EngineCall | None = None
+
     def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Callable[[Any], Any]) -> None:
         self._route, self._httpx, self._request, self._send = route, httpx, request, send
-        self._context = copy_context()
+        # First, or each call's context would keep the call before it alive.
+        latest_call.set(self)
+        self._context, self._relay = copy_context(), relay()
         self._errors: dict[int, Exception] = {}
         self._descriptions: dict[int, dict[str, Any]] = {}
         self._interruption: BaseException | None = None
         self._is_done = self._is_reported = False
-        self._native: _native.EngineCall | None = None
 
     def begin(self) -> None:
         request, route = self._request, self._route
         message = request.method, str(request.url.copy_with(fragment=None)), _as_text(request.headers), request.content
         client = route.base_url, request.extensions.get("timeout", {}).get("read"), route.retries
-        wake, self._stop_listening = relay().listen(self._on_wake)
+        wake, self._stop_listening = self._relay.listen(self._on_wake)
         try:
-            self._native = route.engine.start(message, client, wake)
+            self._engine_call = route.engine.start(message, client, _testing.skips_waits, wake)
         except BaseException:
             self._stop_listening()
             raise
@@ -48,11 +52,11 @@ class Call:
         wake()
 
     def cancel(self) -> None:
-        if self._native:
-            self._native.cancel()
+        if self._engine_call:
+            self._engine_call.cancel()
 
     def report(self) -> Report | None:
-        texts = self._native and self._native.report()
+        texts = self._engine_call and self._engine_call.report()
         if not texts:
             return None
         targets = {attempt["number"]: attempt["target_index"] for attempt in json.loads(texts[0])["attempts"]}
@@ -72,7 +76,7 @@ class Call:
         raise NotImplementedError
 
     def _obey(self) -> None:
-        while self._native and not self._is_done and (order := self._native.next_order()):
+        while self._engine_call and not self._is_done and (order := self._engine_call.next_order()):
             match order:
                 case ("send", number, *message):
                     try:
@@ -99,29 +103,29 @@ class Call:
         return self._httpx.Request(method, target, headers=fields, content=body, extensions=extensions)
 
     def _hear_head(self, number: int, request: Any, response: Any) -> _native.EngineCall:
-        assert self._native is not None
+        assert self._engine_call is not None
         response.request = request
         if origin(request.url) != origin(self._request.url):
             # The client would keep it as its own target's.
             response.headers.pop("set-cookie", None)
         self._descriptions[number] = {name: value for name, value in response.extensions.items() if name in _DESCRIBING}
-        self._native.head(number, response.status_code, _as_text(response.headers))
-        return self._native
+        self._engine_call.head(number, response.status_code, _as_text(response.headers))
+        return self._engine_call
 
     def _fail(self, number: int, error: BaseException) -> None:
-        assert self._native is not None
+        assert self._engine_call is not None
         if isinstance(error, Exception):
             self._errors[number] = error
-            self._native.fail(number, json.dumps(to_fields(classify_for(error, model=True))))
+            self._engine_call.fail(number, json.dumps(to_fields(classify_for(error, model=True))))
         else:
             # Such as a mock's failed assertion. It is for the caller, and no reason to try again.
             self._interruption = error
-            self._native.cancel()
+            self._engine_call.cancel()
 
     def _next_reply(self) -> tuple[Any, ...] | None:
-        assert self._native is not None
+        assert self._engine_call is not None
         _native.flush_log()
-        return self._native.next_reply()
+        return self._engine_call.next_reply()
 
     def _response(self, reply: tuple[Any, ...], stream: object) -> Any:
         """Raises what the transport would have, if no target responded."""

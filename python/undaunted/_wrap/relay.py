@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -21,13 +22,18 @@ class Relay:
         self._woken: SimpleQueue[int] = SimpleQueue()
         self._listeners: dict[int, Callable[[], object]] = {}
         self._numbers = itertools.count()
-        threading.Thread(target=self._run, name="undaunted", daemon=True).start()
+        self._thread = threading.Thread(target=self._run, name="undaunted", daemon=True)
+        self._thread.start()
 
     def listen(self, listener: Callable[[], object]) -> tuple[Callable[[], object], Callable[[], object]]:
         """A function that has `listener` called soon, and one that ends that. The listener must not block."""
         number = next(self._numbers)
         self._listeners[number] = listener
         return partial(self._woken.put, number), partial(self._listeners.pop, number, None)
+
+    def can_wake(self) -> bool:
+        """Whether this thread may wait for it: not after a fork, at exit, or in a finalizer that runs on the relay."""
+        return self is _relay and not sys.is_finalizing() and threading.get_ident() != self._thread.ident
 
     def _run(self) -> None:
         while True:

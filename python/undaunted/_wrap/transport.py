@@ -9,7 +9,6 @@ from types import ModuleType
 from typing import Any
 
 from undaunted import _native
-from undaunted._operation import latest_call
 from undaunted._wrap.asynchronous import AsyncCall
 from undaunted._wrap.blocking import BlockingCall
 from undaunted._wrap.call import origin
@@ -35,7 +34,6 @@ class Transport:
         _refuse_repeat(request)
         request.read()
         call = BlockingCall(self.route, self._httpx, request, self._send)
-        latest_call.set(call)
         try:
             return call.response(_body_class(self._httpx, is_async=False)(call))
         except Exception as error:
@@ -48,7 +46,6 @@ class Transport:
         _refuse_repeat(request)
         await request.aread()
         call = AsyncCall(self.route, self._httpx, request, self._send)
-        latest_call.set(call)
         try:
             return await call.response(_body_class(self._httpx, is_async=True)(call))
         except Exception as error:

@@ -2,10 +2,12 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
+use undaunted::driver::SkippingClock;
 use undaunted::gate::Gates;
 use undaunted::{Kind, Report};
 
@@ -19,6 +21,12 @@ pub(super) struct HasOwnCredential;
 pub(super) trait Host: Debug + Send + Sync {
     /// The gates that it shares with the other callers in its process.
     fn gates(&self) -> &Gates;
+
+    /// The clock by which those gates go.
+    fn clock(&self) -> &SkippingClock;
+
+    /// Ready once it has told all that it knows of the running attempts, so that their timers may be looked at.
+    fn poll_caught_up(&self, context: &mut Context<'_>) -> Poll<()>;
 
     /// Sends the attempt with this number. Dropping the future or the body ends the exchange.
     fn send(

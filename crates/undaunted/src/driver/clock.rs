@@ -19,6 +19,11 @@ pub(crate) trait Clock {
 
     fn sleep_until(&self, at: Instant) -> impl Future<Output = ()>;
 
+    /// Moves on to the end of a wait, if this clock can. Returns whether it has moved.
+    fn skip_to(&self, _at: Instant) -> bool {
+        false
+    }
+
     /// The next step that is not a wait.
     async fn next_step(&self, mut poll: impl FnMut(&mut Context<'_>) -> Step) -> Step {
         let (mut sleep, mut set_for) = (pin!(None), None);

@@ -42,6 +42,7 @@ mod late;
 mod outputs;
 mod run;
 mod signals;
+mod skipping;
 mod store_client;
 mod straggler;
 mod transport;
@@ -53,6 +54,8 @@ pub use late::Late;
 pub use outputs::Outputs;
 pub use run::Driver;
 pub use signals::Signals;
+#[doc(hidden)]
+pub use skipping::SkippingClock;
 pub use straggler::Straggler;
 pub use transport::Transport;
 pub use write_recovery::WriteRecovery;

@@ -9,6 +9,7 @@ use super::call_state::CallState;
 use super::clock::{Clock, Tokio};
 use super::outputs::Outputs;
 use super::signals::Signals;
+use super::skipping::SkippingClock;
 use super::straggler::Straggler;
 use super::transport::Transport;
 use crate::recovery::{Abandoned, Attempt, Outcome, Report, Step};
@@ -110,6 +111,12 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
         self.run_on(&Tokio).await
     }
 
+    /// As [`run`](Self::run), for a call that began at a time on this clock.
+    #[doc(hidden)]
+    pub async fn run_by(&mut self, clock: &SkippingClock) -> Outcome {
+        self.run_on(clock).await
+    }
+
     pub(crate) async fn run_on(&mut self, clock: &impl Clock) -> Outcome {
         loop {
             match clock.next_step(|context| self.poll(clock, context)).await {
@@ -156,6 +163,9 @@ impl<T: Transport<Exchange = F, Output = O>, F: Future + Unpin, O> Driver<T, F, 
         let step = self.call.poll(self.now, context.waker());
         if matches!(step, Step::Wait { .. }) && self.call.recovery().waits_for().is_some() {
             self.transport.on_wait(self.call.recovery());
+            if self.call.recovery().rests_until().is_some_and(|until| clock.skip_to(until)) {
+                context.waker().wake_by_ref();
+            }
         }
         step
     }

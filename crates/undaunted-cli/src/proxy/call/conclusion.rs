@@ -1,7 +1,5 @@
 //! What the client is told when the state machine has finished.
 
-use std::time::Instant;
-
 use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderName, HeaderValue, StatusCode};
@@ -80,7 +78,7 @@ fn problem(call: &Call, report: &Report, state: &CallState) -> Problem {
     let kind = match report.leading_attempt().and_then(|attempt| attempt.failure.as_ref()) {
         Some(failure) => failure.kind,
         None if is_late && report.retry_after.is_none() => Kind::Timeout,
-        None if gate.is_some_and(|gate| gate.status(Instant::now()).paused_for.is_some()) => Kind::RateLimited,
+        None if gate.is_some_and(|gate| gate.status(call.now()).paused_for.is_some()) => Kind::RateLimited,
         None => Kind::Overloaded,
     };
     let upstream = &call.route.upstreams[speaker(report)];

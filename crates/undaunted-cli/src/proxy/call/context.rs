@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use undaunted::Report;
 
@@ -52,6 +53,10 @@ impl Call {
             revisions,
             is_waiting: false.into(),
         }
+    }
+
+    pub(super) fn now(&self) -> Instant {
+        self.inbound.host.as_ref().map_or_else(Instant::now, |host| host.clock().time())
     }
 
     /// The body for the target at `index`.

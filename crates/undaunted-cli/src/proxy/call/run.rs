@@ -2,8 +2,7 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
-use std::time::Instant;
+use std::task::{Poll, ready};
 
 use http::Response;
 use undaunted::driver::{CallState, Driver, WriteRecovery};
@@ -50,7 +49,7 @@ pub(super) async fn answer(call: Arc<Call>, plan: Arc<Plan>) -> Response<Body> {
 
 fn begin(call: &Call, plan: Arc<Plan>) -> Result<CallState, Problem> {
     let Call { route, inbound, meaning, .. } = call;
-    let mut recovery = allow_for_timeout(call, Recovery::new(plan, Instant::now()));
+    let mut recovery = allow_for_timeout(call, Recovery::new(plan, call.now()));
     if meaning.repetition == Repetition::KeyedWrite {
         let write = ledger::write(route, inbound, &call.payload(0).bytes)?;
         return Ok(WriteRecovery::new(recovery, &call.shared.store, write).into());
@@ -89,6 +88,20 @@ fn allow_for_timeout(call: &Call, recovery: Recovery) -> Recovery {
     }
 }
 
+async fn drive(driver: &mut Driver<HttpTransport>, call: &Call) {
+    let Some(host) = &call.inbound.host else {
+        driver.run().await;
+        return;
+    };
+    // Boxed, so that the proxy's own calls do not carry its state.
+    let mut run = Box::pin(driver.run_by(host.clock()));
+    poll_fn(|context| {
+        ready!(host.poll_caught_up(context));
+        run.as_mut().poll(context).map(drop)
+    })
+    .await;
+}
+
 /// A call that is reported however it ends, even by being dropped.
 struct Running {
     driver: Driver<HttpTransport>,
@@ -106,7 +119,7 @@ impl Running {
         };
         let is_shut_down = tokio::select! {
             biased;
-            _ = self.driver.run() => false,
+            () = drive(&mut self.driver, &call) => false,
             never = responder.keep_alive() => match never {},
             left = interrupted => match left {
                 Some(()) => return None,
@@ -127,7 +140,7 @@ impl Running {
     }
 
     fn publish(&mut self) -> Report {
-        self.driver.cancel(Instant::now());
+        self.driver.cancel(self.driver.transport().0.now());
         self.is_published = true;
         let (call, report) = (&self.driver.transport().0, self.driver.report());
         call.publish(&report, call.is_compacted(conclusion::speaker(&report)));

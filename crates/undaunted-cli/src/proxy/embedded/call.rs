@@ -13,8 +13,9 @@ use crate::sync::lock;
 
 /// A call in progress. No method blocks, and news of an attempt that has been aborted is ignored.
 ///
-/// The waker fires when an order or a reply arrives and none was waiting. In a forked child, a call of the parent's
-/// only says that it is broken. Dropping a call cancels it.
+/// The waker fires when an order or a reply arrives and none was waiting, and the host must then look for orders: no
+/// attempt times out until it has. In a forked child, a call of the parent's only says that it is broken. Dropping a
+/// call cancels it.
 pub struct Call {
     process: u32,
     running: Option<(Arc<Mailbox>, AbortHandle)>,
@@ -27,17 +28,20 @@ impl Call {
 
     /// The next thing to do. Orders go on until [`Order::Done`], which may come after the reply has ended.
     pub fn next_order(&self) -> Option<Order> {
-        self.state().map_or(Some(Order::Done), |mut state| state.orders.pop_front())
+        let Some(mut state) = self.state() else { return Some(Order::Done) };
+        if std::mem::take(&mut state.is_asked) {
+            self.note_change();
+        }
+        state.orders.pop_front()
     }
 
     /// The next part of the response. While parts are left unread, the target is made to wait.
     pub fn next_reply(&self) -> Option<Reply> {
-        let Some((mailbox, _)) = self.running() else { return Some(Reply::Broken { attempt: None }) };
-        let mut state = lock(&mailbox.state);
+        let Some(mut state) = self.state() else { return Some(Reply::Broken { attempt: None }) };
         let reply = state.replies.pop_front()?;
         if let Reply::Chunk(chunk) = &reply {
             state.unread -= chunk.len();
-            mailbox.has_room.notify_one();
+            self.note_change();
         }
         Some(reply)
     }
@@ -96,7 +100,13 @@ impl Call {
         if is_last {
             state.sending.remove(&attempt);
         }
+        state.has_news = true;
+        self.note_change();
         has_room
+    }
+
+    fn note_change(&self) {
+        self.running().inspect(|(mailbox, _)| mailbox.changes.notify_waiters());
     }
 
     fn state(&self) -> Option<MutexGuard<'_, State>> {
@@ -114,6 +124,7 @@ impl Drop for Call {
         let is_ours = self.state().map(|mut state| {
             state.is_deserted = true;
             state.sending.clear();
+            self.note_change();
         });
         if is_ours.is_none() {
             std::mem::forget(self.running.take());

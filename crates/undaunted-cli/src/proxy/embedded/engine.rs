@@ -12,13 +12,14 @@ use http::{Response, Uri};
 use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
+use undaunted::driver::SkippingClock;
 use undaunted::gate::Gates;
 use undaunted::store::Store;
 
 use super::address::{Address, dialect_of};
 use super::call::Call;
 use super::link::Link;
-use super::mailbox::{Headers, Mailbox, Reply, header, listed};
+use super::mailbox::{Headers, Mailbox, Reply, WINDOW, header, listed};
 use super::per_process::PerProcess;
 use crate::config::{Config, Dialect};
 use crate::http_client::HttpClient;
@@ -92,6 +93,11 @@ impl Engine {
 
     /// Begins a call whose targets have their gates among `gates`. An error means that HTTP does not allow the request.
     pub fn start(&self, request: Request, gates: Gates, waker: Waker) -> Result<Call, String> {
+        self.start_by(SkippingClock::default(), request, gates, waker)
+    }
+
+    /// As [`start`](Self::start), for a host whose user's tests can skip waits.
+    pub fn start_by(&self, clock: SkippingClock, request: Request, gates: Gates, waker: Waker) -> Result<Call, String> {
         let Request { method, url, headers, body, base_url, client } = request;
         let head = head(&method, &url, &headers)?;
         let started = self.started()?;
@@ -102,9 +108,9 @@ impl Engine {
         let address = Address::of(template.dialect, &head.method, &head.uri, base_url.as_deref())?;
         let route = started.route(template, &address).map_err(describe)?;
 
-        let mailbox = Arc::new(Mailbox { state: Mutex::default(), has_room: Default::default(), host: waker });
+        let mailbox = Arc::new(Mailbox { state: Mutex::default(), changes: Default::default(), host: waker });
         let origin = address.target.url.origin().ascii_serialization();
-        let link = Arc::new(Link { mailbox: mailbox.clone(), gates, origin });
+        let link = Arc::new(Link { mailbox: mailbox.clone(), gates, clock, origin, catching_up: Mutex::default() });
         let caller = match client {
             Client::Sdk => Caller { interim: None, ..Caller::of(&head) },
             Client::Patient { read_timeout, retries } => Caller::patient(read_timeout, retries),
@@ -205,7 +211,7 @@ impl Replier {
             while let Some(frame) = body.frame().await {
                 let Ok(frame) = frame else { return };
                 mailbox.reply(frame.into_data().map(Reply::Chunk));
-                mailbox.room().await;
+                mailbox.until(|state| state.unread < WINDOW).await;
             }
             mailbox.reply([Reply::End]);
         }

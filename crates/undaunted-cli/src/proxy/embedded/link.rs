@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -11,9 +11,11 @@ use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use http_body::Frame;
 use tokio::sync::mpsc;
+use undaunted::driver::SkippingClock;
 use undaunted::gate::Gates;
 use undaunted::{Kind, Outcome, Report};
 
+use super::catch_up::catch_up;
 use super::mailbox::{Mailbox, Order, Piece, Sending, WINDOW, listed};
 use crate::http_client::{Body, HttpError};
 use crate::proxy::host::{HasOwnCredential, Host};
@@ -26,13 +28,29 @@ const LINGER: Duration = Duration::from_millis(100);
 pub(super) struct Link {
     pub(super) mailbox: Arc<Mailbox>,
     pub(super) gates: Gates,
+    pub(super) clock: SkippingClock,
     /// That of the client's own URL.
     pub(super) origin: String,
+    pub(super) catching_up: Mutex<Option<BoxFuture<'static, ()>>>,
 }
 
 impl Host for Link {
     fn gates(&self) -> &Gates {
         &self.gates
+    }
+
+    fn clock(&self) -> &SkippingClock {
+        &self.clock
+    }
+
+    fn poll_caught_up(&self, context: &mut Context<'_>) -> Poll<()> {
+        let mut catching_up = lock(&self.catching_up);
+        if !lock(&self.mailbox.state).is_caught_up() {
+            ready!(catching_up.get_or_insert_with(|| Box::pin(catch_up(self.mailbox.clone()))).as_mut().poll(context));
+        }
+        *catching_up = None;
+        lock(&self.mailbox.state).has_news = false;
+        Poll::Ready(())
     }
 
     fn send(

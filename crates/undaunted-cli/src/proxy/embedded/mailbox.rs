@@ -91,8 +91,8 @@ pub(super) struct Sending {
 
 pub(super) struct Mailbox {
     pub(super) state: Mutex<State>,
-    /// The host has read some of its reply.
-    pub(super) has_room: Notify,
+    /// The host has changed the state.
+    pub(super) changes: Notify,
     pub(super) host: Waker,
 }
 
@@ -103,12 +103,23 @@ pub(super) struct State {
     /// The bytes in `replies`.
     pub(super) unread: usize,
     pub(super) sending: HashMap<u32, Sending>,
+    /// The host has said something of an attempt since the call last ran.
+    pub(super) has_news: bool,
+    /// The host has been woken, and has not yet looked for orders.
+    pub(super) is_asked: bool,
     /// The host has dropped the call, and will send nothing more.
     pub(super) is_deserted: bool,
     pub(super) report: Option<Report>,
     /// The attempt that the client's reply is from.
     pub(super) speaker: Option<u32>,
     pub(super) unanswered: Option<Kind>,
+}
+
+impl State {
+    /// Whether the call has news to read, or no attempt of which there could be any.
+    pub(super) fn is_caught_up(&self) -> bool {
+        self.has_news || self.sending.is_empty() || self.sending.values().any(|sending| sending.unread > 0)
+    }
 }
 
 impl Mailbox {
@@ -130,10 +141,19 @@ impl Mailbox {
         });
     }
 
-    /// Waits until the host has read enough of its reply to be sent more.
-    pub(super) async fn room(&self) {
-        while lock(&self.state).unread >= WINDOW {
-            self.has_room.notified().await;
+    /// Wakes the host, only to learn that it is running.
+    pub(super) fn ask(&self) {
+        self.post(|state| !std::mem::replace(&mut state.is_asked, true));
+    }
+
+    /// Waits until the host has made this true.
+    pub(super) async fn until(&self, holds: impl Fn(&State) -> bool) {
+        loop {
+            let change = self.changes.notified();
+            if holds(&lock(&self.state)) {
+                return;
+            }
+            change.await;
         }
     }
 
@@ -153,7 +173,7 @@ pub(super) fn listed(headers: &http::HeaderMap) -> Headers {
 
 /// `None` if HTTP does not allow it.
 pub(super) fn header((name, value): &(String, String)) -> Option<(http::HeaderName, http::HeaderValue)> {
-    let latin: Option<Vec<u8>> = value.chars().map(|character| character.try_into().ok()).collect();
+    let latin: Option<Vec<u8>> = value.chars().map(|character| u8::try_from(character).ok()).collect();
     let value = latin.unwrap_or_else(|| value.clone().into_bytes());
     Some((name.try_into().ok()?, value.try_into().ok()?))
 }

@@ -6,6 +6,7 @@
 
 mod address;
 mod call;
+mod catch_up;
 mod engine;
 mod link;
 mod mailbox;
