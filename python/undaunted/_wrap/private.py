@@ -162,15 +162,15 @@ class _ProtectedGoogle(_StandIn):
         return self._api_client
 
 
-def _stand_in(original: Any, overrides: type, attributes: dict[str, Any]) -> Any:
-    kind: type = type(original)
+def _stand_in(original: Any, overrides: Any, attributes: dict[str, Any]) -> Any:
+    kind: Any = type(original)
     stand_in: Any = object.__new__(kind if issubclass(kind, overrides) else _subclass(kind, overrides))
     stand_in.__dict__, stand_in.undaunted_original = attributes, original
     return stand_in
 
 
 @cache
-def _subclass(kind: type, overrides: type) -> type:
+def _subclass(kind: Any, overrides: Any) -> type:
     # In slots, since the other attributes may be the original's very own.
     return type(kind.__name__, (overrides, kind), {"__slots__": ("undaunted_original", "undaunted_transport")})
 

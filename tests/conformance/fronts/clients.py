@@ -6,9 +6,23 @@ import httpx
 import openai
 import undaunted
 
+from fronts.base import Result
+
 # Loading the system's certificates for each client would be most of a row's time.
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 QUESTION = {"model": "m", "messages": [{"role": "user", "content": "Hello?"}]}
+
+
+def ask_openai(sdk, row):
+    shown = ""
+    try:
+        if row.call == "model":
+            return Result("answer", sdk.chat.completions.create(**QUESTION).choices[0].message.content or "")
+        for chunk in sdk.chat.completions.create(**QUESTION, stream=True):
+            shown += "".join(choice.delta.content or "" for choice in chunk.choices)
+    except openai.APIError as error:
+        return Result.raised(error, shown)
+    return Result("answer", shown)
 
 
 def use_tool(target, amount):

@@ -4,7 +4,7 @@ import httpx
 import openai
 
 from fronts.base import Front, Result, configure
-from fronts.clients import NO_CERTIFICATES, QUESTION
+from fronts.clients import NO_CERTIFICATES, ask_openai
 
 
 class Proxy(Front):
@@ -26,18 +26,7 @@ class Proxy(Front):
             self.sdk = self.enter_context(openai.OpenAI(base_url=self.url, api_key="dummy"))
 
     def call(self, amount):
-        return self.ask_model() if self.row.is_model else self.use_tool(amount)
-
-    def ask_model(self):
-        shown = ""
-        try:
-            if self.row.call == "model":
-                return Result("answer", self.sdk.chat.completions.create(**QUESTION).choices[0].message.content or "")
-            for chunk in self.sdk.chat.completions.create(**QUESTION, stream=True):
-                shown += "".join(choice.delta.content or "" for choice in chunk.choices)
-        except openai.APIError as error:
-            return Result.raised(error, shown)
-        return Result("answer", shown)
+        return ask_openai(self.sdk, self.row) if self.row.is_model else self.use_tool(amount)
 
     def use_tool(self, amount):
         # The proxy knows a write only by its key, which a client derives from what it asks for.

@@ -6,7 +6,7 @@ import wires
 from google import genai
 
 from fronts.base import Front, Result
-from fronts.clients import NO_CERTIFICATES, QUESTION, shared_options
+from fronts.clients import NO_CERTIFICATES, ask_openai, shared_options
 
 
 class Wrapped(Front):
@@ -24,15 +24,7 @@ class Wrapped(Front):
         self.sdk = self.enter_context(self.wrap(client))
 
     def call(self, amount):
-        shown = ""
-        try:
-            if self.row.call == "model":
-                return Result("answer", self.sdk.chat.completions.create(**QUESTION).choices[0].message.content or "")
-            for chunk in self.sdk.chat.completions.create(**QUESTION, stream=True):
-                shown += "".join(choice.delta.content or "" for choice in chunk.choices)
-        except openai.APIError as error:
-            return Result.raised(error, shown)
-        return Result("answer", shown)
+        return ask_openai(self.sdk, self.row)
 
 
 class AsyncWrapped(Wrapped):
