@@ -1,5 +1,6 @@
 /** A caller's `AbortSignal`: finding it among a call's arguments, and listening to it. */
 
+import { property } from "./classify/lineage.js";
 import { isObject, isPlainObject } from "./options.js";
 
 const FIELDS = ["signal", "abortSignal"] as const;
@@ -36,10 +37,6 @@ export function withSignal(args: readonly unknown[], signal: AbortSignal): unkno
   return args.with(-1, field ? { ...last, [field]: signal } : signal);
 }
 
-/** A signal that aborts when either does. */
-export const eitherSignal = (first: AbortSignal | undefined, second: AbortSignal | undefined) =>
-  first && second ? AbortSignal.any([first, second]) : (first ?? second);
-
 function fieldOf(options: Record<string, unknown>) {
-  return isPlainObject(options) ? FIELDS.find((field) => options[field] instanceof AbortSignal) : undefined;
+  return isPlainObject(options) ? FIELDS.find((field) => property(options, field) instanceof AbortSignal) : undefined;
 }

@@ -1,5 +1,7 @@
 /** The errors that a tool may throw to say what happened, and those thrown when there is no original. */
 
+import { ANYTHING, checkOptions } from "./options.js";
+
 /** Thrown by a tool, to say whether its failure is worth retrying. */
 export class ToolCallError extends Error {
   override name = "ToolCallError";
@@ -11,6 +13,8 @@ export class ToolCallError extends Error {
     options: { retryable?: boolean; cause?: unknown } | boolean = {},
   ) {
     super(message, typeof options === "object" ? options : undefined);
+    if (typeof options !== "boolean")
+      checkOptions("`ToolCallError`", options, { retryable: ANYTHING, cause: ANYTHING });
     this.retryable = typeof options === "boolean" ? options : (options.retryable ?? true);
   }
 }

@@ -49,7 +49,7 @@ export interface Machines {
 /** An order or a part of a reply: JSON whose `type` says what it is, and any bytes. */
 export interface Message {
   fields: string;
-  bytes?: Buffer;
+  bytes?: Uint8Array;
 }
 
 export interface NativeExchange {

@@ -1,6 +1,6 @@
 /** A `resilient` function with its fallbacks: what each of its calls is made from. */
 
-import { eitherSignal, signalIn, withSignal } from "./abort.js";
+import { signalIn, withSignal } from "./abort.js";
 import { property } from "./classify/lineage.js";
 import type { Attempt } from "./driver/attempt.js";
 import { Call } from "./driver/call.js";
@@ -9,7 +9,9 @@ import { measure } from "./driver/judging.js";
 import type { Plan } from "./driver/plan.js";
 import { Relay } from "./driver/relay.js";
 import type { Write } from "./driver/write.js";
+import { follow } from "./following.js";
 import { shown } from "./options.js";
+import { isRequest, SpareRequests } from "./requests.js";
 import type { Options } from "./resilient-options.js";
 
 export type AnyFunction = (this: unknown, ...args: unknown[]) => unknown;
@@ -54,12 +56,14 @@ export class Operation {
     const { plan, functions } = this;
     const { repair, signal: chosen } = this.options;
     const passed = signalIn(args);
-    const signal = eitherSignal(passed, typeof chosen === "function" ? chosen(...args) : chosen);
+    const request = args.find(isRequest);
+    const spares = request && new SpareRequests();
+    const signals = [passed ?? request?.signal, typeof chosen === "function" ? chosen(...args) : chosen];
 
     const send = (attempt: Attempt) => {
       const own = passed && signalIn(args);
-      const given = own ? withSignal(args, AbortSignal.any([own, attempt.signal])) : args;
-      const output = functions[attempt.target]?.apply(self, given);
+      const given = own ? withSignal(args, follow(own, attempt.signal)) : args;
+      const output = functions[attempt.target]?.apply(self, spares ? spares.renew(given) : given);
       if (!isGenerator(output)) return output;
       return relayOf()?.pump(output, attempt, (item) => measure(attempt, item, plan, this.hooks)) ?? output;
     };
@@ -69,6 +73,6 @@ export class Operation {
       else if (repaired) throw new TypeError(`\`repair\` must return an array of arguments, not ${shown(repaired)}`);
       return Boolean(repaired);
     };
-    return new Call(plan, repair ? { ...this.hooks, repair: mend } : this.hooks, send, signal, this.writeOf?.(args));
+    return new Call(plan, repair ? { ...this.hooks, repair: mend } : this.hooks, send, signals, this.writeOf?.(args));
   }
 }

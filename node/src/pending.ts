@@ -4,7 +4,7 @@ import { AlreadySettled, CannotSettle, NoSuchWrite } from "./errors.js";
 import { warn } from "./log.js";
 import { toJson } from "./native.js";
 import { ANYTHING, BOOLEAN, check, checkOptions, TEXT } from "./options.js";
-import { missingFile, openStore } from "./stores.js";
+import { inTurn, missingFile } from "./stores.js";
 
 /** A write that may or may not have taken effect. */
 export interface PendingWrite {
@@ -67,7 +67,8 @@ const ERRORS: Record<string, new (message: string) => Error> = {
 export async function pending(options: StoreOptions = {}): Promise<PendingWrite[]> {
   checkOptions("`pending`", options, { store: TEXT });
   const path = missingFile(options.store);
-  if (path === undefined) return (valueIn(await openStore(options.store).pending()) as Fields[]).map(read);
+  if (path === undefined)
+    return (valueIn(await inTurn(options.store, (opened) => opened.pending())) as Fields[]).map(read);
   // A mistyped path must not pass for a ledger with nothing in it.
   warn(`there is no ledger at ${path}: nothing has been written to it, or it is mistyped`);
   return [];
@@ -97,7 +98,7 @@ export async function settle(store: string | undefined, settlement: Settlement):
   check("id", settlement.id, TEXT);
   const path = missingFile(store);
   if (path !== undefined) throw new NoSuchWrite(`there is no ledger at ${path}`);
-  return read(valueIn(await openStore(store).settle(toJson(settlement))) as Fields);
+  return read(valueIn(await inTurn(store, (opened) => opened.settle(toJson(settlement)))) as Fields);
 }
 
 function valueIn(json: string): unknown {

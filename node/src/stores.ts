@@ -11,6 +11,7 @@ const MEMORY = ":memory:";
 
 const opened = new Map<string, NativeStore>();
 const joined = new WeakMap<NativeStore, Promise<unknown> | null>();
+const latestJobs = new WeakMap<NativeStore, Promise<unknown>>();
 let standIn: NativeStore | undefined;
 
 const isUrl = (location: string) => location.includes("://");
@@ -40,6 +41,21 @@ export function joining(fleet: NativeStore): Promise<unknown> | undefined {
     joined.set(fleet, done);
   }
   return joined.get(fleet) ?? undefined;
+}
+
+/**
+ * Does a job once this store's earlier ones are done. Each holds a thread of Node's pool, which has four for all of the
+ * process's files and DNS, and a store that does not answer would soon have them all.
+ */
+export function inTurn<Result>(
+  location: string | undefined,
+  job: (store: NativeStore) => Promise<Result>,
+): Promise<Result> {
+  const store = openStore(location);
+  const start = () => job(store);
+  const done = (latestJobs.get(store) ?? Promise.resolve()).then(start, start);
+  latestJobs.set(store, done);
+  return done;
 }
 
 /** The path that `location` names, if that is a file which does not exist. */

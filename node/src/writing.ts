@@ -1,6 +1,6 @@
 /** How the calls of a `resilient` function become writes in the ledger. */
 
-import { byName, digest } from "./driver/arguments.js";
+import { byName, digest, warnOfUnreadable } from "./driver/arguments.js";
 import { Happened, type Verdict } from "./driver/hooks.js";
 import type { Write } from "./driver/write.js";
 import { type Duration, milliseconds } from "./duration.js";
@@ -32,6 +32,7 @@ export function writing(operation: string, primary: () => unknown, options: Opti
     const key = keyOf(args, named);
     if (key === "")
       throw new TypeError(`the key of \`${operation}\` is empty, which would make all such calls one write`);
+    if (key === undefined) warnOfUnreadable(operation, named);
     return {
       ...common,
       arguments: named,

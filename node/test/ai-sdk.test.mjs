@@ -237,3 +237,8 @@ test("a mistaken option or tool name is an error at construction", () => {
     assert.throws(() => charging(scripted(), options), problem);
   }
 });
+
+test("a tool may be called with no context, and may throw a string", async () => {
+  const { book } = resilientTools({ book: { execute: () => Promise.reject("no such room") } });
+  await assert.rejects(book.execute({ room: 1 }), { name: "ToolFailed", message: "no such room" });
+});

@@ -177,3 +177,34 @@ test("a mistaken option is an error at construction", () => {
     assert.throws(() => createFetch(options), problem);
   }
 });
+
+test("a body of any kind follows a redirect", async (t) => {
+  const { url } = await serve(t, (response, seen) =>
+    seen.url === "/" ? response.writeHead(307, { location: "/moved" }).end() : response.end(seen.body),
+  );
+  const [fetch, form] = [createFetch({ dialect: "http" }), new FormData()];
+  form.set("field", "sent");
+  for (const body of ["sent", new URLSearchParams("sent"), new Blob(["sent"]), form]) {
+    assert.match(await (await fetch(url, { method: "POST", body })).text(), /sent/);
+    assert.match(await (await fetch(new Request(url, { method: "POST", body }))).text(), /sent/);
+  }
+});
+
+test("a response is what Node's would be, even one that the constructor refuses", async (t) => {
+  const raw = "HTTP/1.1 999 Отказ\r\ncontent-length: 2\r\nconnection: close\r\n\r\nno";
+  const { url, requests } = await serve(t, (response) => response.socket.end(raw));
+  const look = async (fetch) => {
+    const response = await fetch(new Request(url, { cache: "no-store", referrer: `${url}/from` }), null);
+    const [copy, reader] = [response.clone(), response.body.getReader({ mode: "byob" })];
+    const reads = [await reader.read(new Uint8Array(8)), await reader.read(new Uint8Array(8))];
+    return [copy.status, copy.statusText, copy.type, copy.url, await copy.text(), reads, requests.at(-1)];
+  };
+  assert.deepEqual(await look(createFetch({ dialect: "http", maxRetries: 0 })), await look(fetch));
+});
+
+test("an abort ends the reading of a Request's body", async () => {
+  const [controller, url] = [new AbortController(), await closedPort()];
+  const body = new ReadableStream({ pull: () => controller.abort("stop") }, { highWaterMark: 0 });
+  const request = new Request(url, { method: "POST", body, duplex: "half", signal: controller.signal });
+  assert.equal(await caught(createFetch()(request)), "stop");
+});

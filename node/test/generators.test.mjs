@@ -69,3 +69,16 @@ test("a plain function that returns a generator gives one", async () => {
 test("a generator cannot be a write", () => {
   assert.throws(() => resilient(streaming(), { write: true }), /cannot be a write/);
 });
+
+test("an error in its clean-up reaches the consumer that stopped it", async () => {
+  const failure = new Error("could not close");
+  const items = resilient(async function* () {
+    try {
+      yield "first";
+    } finally {
+      await Promise.reject(failure);
+    }
+  })();
+  await items.next();
+  assert.equal(await caught(items.return()), failure);
+});

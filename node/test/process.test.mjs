@@ -3,13 +3,14 @@ import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 
 import * as undaunted from "undaunted";
 
-import { newStore, reset, ROOT, run, scripted, serve } from "./support.mjs";
+import { caught, newStore, reset, ROOT, run, scripted, serve } from "./support.mjs";
 
 const CLI = join(ROOT, "dist/cli.js");
 const ENTRY = JSON.stringify(join(ROOT, "dist/index.js"));
@@ -98,4 +99,36 @@ test("the command shuts down in good order at a signal", { skip: process.platfor
   await fetch(`${String(line).trim().split(" ").at(-1)}/healthz`);
   server.kill("SIGTERM");
   assert.deepEqual(await once(server, "exit"), [0, null]);
+});
+
+test("an attempt's signal keeps its caller's timeout alive, and is collected with its caller's signal", async () => {
+  const source = `
+    import { once } from "node:events";
+    import { setTimeout as sleep } from "node:timers/promises";
+    import { resilient } from "undaunted";
+    const listen = resilient((signal) => (signal.addEventListener("abort", () => {}), new WeakRef(signal)));
+    const left = await listen(new AbortController().signal);
+    const timed = await resilient((signal) => signal)(AbortSignal.timeout(300));
+    const collector = setInterval(gc, 20);
+    await once(timed, "abort");
+    while (left.deref()) await sleep(20);
+    clearInterval(collector);
+    console.log(timed.reason.name);`;
+  assert.equal(await run(source), "TimeoutError");
+});
+
+test("a store that does not answer leaves Node's threads free for files", async (t) => {
+  const silent = createServer((socket) => socket.on("error", () => {}).resume());
+  await once(silent.listen(0, "127.0.0.1"), "listening");
+  t.after(() => silent.close());
+  const source = `
+    import { stat } from "node:fs/promises";
+    import { setImmediate } from "node:timers/promises";
+    import { pending } from "undaunted";
+    const asked = Array.from({ length: 8 }, () => pending({ store: process.argv[1] }).catch(() => "the store"));
+    await setImmediate();
+    console.log(await Promise.race([...asked, stat(".").then(() => "the file")]));
+    process.kill(process.pid, "SIGKILL");`;
+  const { stdout } = await caught(run(source, `redis://127.0.0.1:${silent.address().port}`));
+  assert.equal(stdout.trim(), "the file");
 });

@@ -4,7 +4,17 @@ import { getEventListeners, once } from "node:events";
 import { test } from "node:test";
 
 import * as undaunted from "undaunted";
-import { currentSignal, GIVE_UP, Policy, reportOf, resilient, RETRY, TimeoutError, Unavailable } from "undaunted";
+import {
+  currentSignal,
+  GIVE_UP,
+  Policy,
+  reportOf,
+  resilient,
+  RETRY,
+  TimeoutError,
+  ToolCallError,
+  Unavailable,
+} from "undaunted";
 
 import { caught, json, latch, never, nextWarning, QUICK, reset, scripted, serve, status } from "./support.mjs";
 
@@ -223,4 +233,25 @@ test("a policy gives its settings back in milliseconds", (t) => {
   process.env.CRAWL_RETRY_INITIAL_DELAY = "40";
   t.after(() => delete process.env.CRAWL_RETRY_INITIAL_DELAY);
   assert.equal(Policy.fromEnv("CRAWL").delay(0), 40);
+});
+
+test("a Request can be sent again, and its signal ends a wait", async (t) => {
+  const [{ url, requests }, controller] = [await serve(t, 503, { ok: true }, 503), new AbortController()];
+  const request = () => new Request(url, { method: "POST", body: "query", signal: controller.signal });
+  assert.equal((await resilient(fetch, QUICK)(request())).status, 200);
+  const waiting = resilient(fetch, { initialDelay: "5s", jitter: false, onRetry: () => controller.abort("stop") });
+  assert.equal(await caught(waiting(request())), "stop");
+  assert.deepEqual(
+    requests.map(({ body }) => body),
+    ["query", "query", "query"],
+  );
+});
+
+test("an argument that throws at an unknown property is passed on", async () => {
+  const strict = new Proxy({}, { get: (_, name) => assert.fail(`no setting ${String(name)}`) });
+  assert.ok(await resilient((settings) => settings === strict)(strict));
+});
+
+test("a misspelt option of ToolCallError is not taken for leave to retry", () => {
+  assert.throws(() => new ToolCallError("pay", "declined", { retriable: false }), /did you mean `retryable`/);
 });

@@ -216,3 +216,42 @@ test("a write that cannot be recorded is not sent", async () => {
   await assert.rejects(write(bank, { store: `${process.execPath}/ledger.db` })(), undaunted.WriteRefused);
   assert.equal(bank.calls.length, 0);
 });
+
+test("arguments with no public fields still tell writes apart", async () => {
+  class Money {
+    #cents;
+    constructor(cents) {
+      this.#cents = cents;
+    }
+    get cents() {
+      return this.#cents;
+    }
+  }
+  const values = (n) => [
+    new Money(n),
+    new RegExp(`${n}`),
+    new Error(`${n}`),
+    new Request(`http://127.0.0.1/${n}`),
+    { file: new Blob(["x".repeat(n)]) },
+    { toolCallId: "call", output: n },
+  ];
+  const bank = scripted(reset());
+  const charge = write(bank, { name: "private", store: ":memory:", gate: false });
+  for (const value of [1, 2, 1, 2].flatMap(values)) await assert.rejects(charge("to", value), OutcomeUnknown);
+  assert.equal(bank.calls.length, 2 * values(1).length);
+});
+
+test("what an SDK passes after a tool's input is no part of a write", async () => {
+  const bank = scripted(reset());
+  const charge = write(bank);
+  for (const context of [{ toolCallId: "1", messages: [] }, { toolCallId: "2", writer() {} }, { toolUse: { id: 3 } }])
+    await assert.rejects(charge(ORDER, context), OutcomeUnknown);
+  assert.equal(bank.calls.length, 1);
+});
+
+test("an argument that cannot be read draws a warning, unless the write has a key", async () => {
+  const warning = nextWarning();
+  await write(scripted("sent"), { name: "keyed", key: () => "k" })({ file: new Blob(["a"]) });
+  await write(scripted("sent"), { name: "upload" })({ file: new Blob(["a"]) });
+  assert.match(await warning, /`file` of `upload` cannot be read/);
+});

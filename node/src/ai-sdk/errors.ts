@@ -1,7 +1,7 @@
 /** What a failed tool throws. The AI SDK shows the model that error's message. */
 
 import { forModel, isInDoubt, reportOf, shareAccount } from "../driver/failing.js";
-import { ToolFailed, WriteRefused } from "../errors.js";
+import { OutcomeUnknown, ToolFailed, WriteRefused } from "../errors.js";
 import { warn } from "../log.js";
 import type { Report } from "../report.js";
 
@@ -10,7 +10,8 @@ export function presented(error: unknown, isDeclared: boolean): unknown {
   const report = reportOf(error);
   if (!report || isToolsAnswer(error, report, isDeclared)) return error;
   if (!isDeclared) warnIfNotRetried(report);
-  const failed = new ToolFailed(forModel(error).replace(/^Error: /, ""), { cause: error });
+  const words = isDeclared ? undefined : thrownText(error, report);
+  const failed = new ToolFailed(words ?? forModel(error).replace(/^Error: /, ""), { cause: error });
   shareAccount(error, failed);
   return failed;
 }
@@ -21,6 +22,13 @@ function isToolsAnswer(error: unknown, report: Report, isDeclared: boolean): boo
   if (!isInDoubt(error)) return report.replayed || failure?.action !== "retry";
   // Throwing is how a tool says no in this SDK, and a model that reads why can often put its call right.
   return !isDeclared && failure?.kind === "other" && failure.circumstance !== "in_doubt";
+}
+
+/** A string that a write throws cannot be marked as in doubt, so it comes as the cause of our own error. */
+function thrownText(error: unknown, { attempts }: Report): string | undefined {
+  const { cause } = error as Error;
+  const isOwn = error instanceof OutcomeUnknown && attempts.length === 1 && attempts[0]?.failure?.kind === "other";
+  return isOwn && typeof cause === "string" ? cause : undefined;
 }
 
 function warnIfNotRetried({ operation, outcome, attempts }: Report): void {

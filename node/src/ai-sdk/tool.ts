@@ -1,16 +1,16 @@
 /** The calls of one of the AI SDK's tools. */
 
-import { eitherSignal } from "../abort.js";
 import { property } from "../classify/lineage.js";
 import type { Attempt } from "../driver/attempt.js";
 import { Call } from "../driver/call.js";
 import { gateOf, Plan } from "../driver/plan.js";
 import { isAsyncGeneratorFunction, Relay } from "../driver/relay.js";
+import { follow } from "../following.js";
 import { hooksOf } from "../hook-options.js";
 import { isObject } from "../options.js";
 import type { Policy } from "../policy.js";
 import { presented } from "./errors.js";
-import { type AnyTool, type Execute, isDeclaredWrite, lists, type ToolsOptions } from "./options.js";
+import { type AnyTool, type Execute, isDeclaredWrite, lists, type ToolContext, type ToolsOptions } from "./options.js";
 import { takeTurn } from "./turns.js";
 import { conversationOf, toolWriting } from "./writes.js";
 
@@ -36,21 +36,23 @@ export function protectedExecute(name: string, tool: AnyTool, policy: Policy, op
   const isGenerator = lists(options, "streaming", name) || isAsyncGeneratorFunction(tool.execute as object);
   let hasStreamed = false;
 
-  return (input, context) => {
+  // A test of a tool that does not use its context may give it none.
+  return (input, given?: ToolContext) => {
+    const context = given ?? ({} as ToolContext);
     const conversation = conversationOf(options, context);
     const write = writeOf?.(input, context, conversation);
     const relay = new Relay(true);
     let isPromised = false;
     const send = (attempt: Attempt) => {
       attempt.conversation = conversation;
-      const abortSignal = eitherSignal(context.abortSignal, attempt.signal);
+      const abortSignal = follow(context.abortSignal, attempt.signal);
       const output = (tools[attempt.target] as { execute: Execute }).execute(input, { ...context, abortSignal });
       if (attempt.target === 0) hasStreamed = isAsyncIterable(output);
       if (!isAsyncIterable(output)) return output;
       return isPromised ? lastOf(output) : relay.pump(output, attempt);
     };
     const turn = isObject(context.messages) ? takeTurn(context.messages) : undefined;
-    const call = new Call(plan, { ...hooks, turn }, send, context.abortSignal, write);
+    const call = new Call(plan, { ...hooks, turn }, send, [context.abortSignal], write);
     // The SDK has to know at once whether a call streams. One that shows it too late gives only its result.
     isPromised = !(isGenerator || relay.isOpen || hasStreamed);
     return isPromised ? call.result : relay.items(call);

@@ -11,6 +11,9 @@ const SAYS_SO = ["AI_EmptyResponseBodyError", "AI_InvalidResponseDataError"];
 /** The SDKs' modules that decode nothing but answers. */
 const DECODERS = /[\\/](openai|@anthropic-ai[\\/]sdk)[\\/](src[\\/])?(internal[\\/]parse|core[\\/]streaming)\./;
 
+/** `Response.json()`, above which a newer Node's stack does not show who called it. */
+const NODES_DECODER = /at parseJSONFromBytes /;
+
 export function readUnreadable(error: object): Failure | undefined {
   const names = namesOf(error);
   const stack = property(error, "stack");
@@ -19,6 +22,6 @@ export function readUnreadable(error: object): Failure | undefined {
     (names.includes("AI_APICallError") &&
       property(error, "statusCode") === 200 &&
       !causes(error).some(readConnection)) ||
-    (names.includes("SyntaxError") && typeof stack === "string" && DECODERS.test(stack));
+    (names.includes("SyntaxError") && typeof stack === "string" && (DECODERS.test(stack) || NODES_DECODER.test(stack)));
   return isUnreadable ? (fromEngine(native.noAnswer()) as Failure) : undefined;
 }

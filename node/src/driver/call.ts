@@ -20,6 +20,9 @@ import { claimOf, resultText, storedResult, type Write } from "./write.js";
 
 type End = { value: unknown } | { error: unknown };
 
+/** Any of them ends the call. */
+type Signals = readonly (AbortSignal | undefined)[];
+
 export class Call implements Owner {
   readonly machine = new Machine();
   /** Settles when the call ends. The first attempt of a safe call has usually begun by the time that this is set. */
@@ -27,7 +30,7 @@ export class Call implements Owner {
   readonly #attempts: Attempts;
   #resolve!: (value: unknown) => void;
   #reject!: (error: unknown) => void;
-  #stopListening: (() => void) | undefined;
+  readonly #stopListening: (() => void)[] = [];
   #verifying: AbortController | undefined;
   /** The attempts around this write, until they have been told that it is settled. */
   #around: Enclosing[] | undefined;
@@ -37,7 +40,7 @@ export class Call implements Owner {
     readonly plan: Plan,
     readonly hooks: Hooks,
     send: Send,
-    signal?: AbortSignal,
+    signals: Signals,
     readonly write?: Write,
   ) {
     this.#attempts = new Attempts(this, send);
@@ -45,7 +48,7 @@ export class Call implements Owner {
       this.#resolve = resolve;
       this.#reject = reject;
     });
-    void this.#drive(signal);
+    void this.#drive(signals);
   }
 
   /** Whether any attempt has been made. */
@@ -73,10 +76,12 @@ export class Call implements Owner {
     this.#end({ error: reason });
   }
 
-  async #drive(signal: AbortSignal | undefined): Promise<void> {
+  async #drive(signals: Signals): Promise<void> {
     try {
-      signal?.throwIfAborted();
-      this.#stopListening = signal && onAbort(signal, () => this.leave(signal.reason));
+      for (const signal of signals) {
+        signal?.throwIfAborted();
+        if (signal) this.#stopListening.push(onAbort(signal, () => this.leave(signal.reason)));
+      }
       const joined = this.plan.fleet && joining(this.plan.fleet);
       if (joined) await joined;
       if (this.hooks.turn?.after) await this.hooks.turn.after;
@@ -215,7 +220,7 @@ export class Call implements Owner {
     if (this.#around?.length && !(this.machine.isOpen && this.#report().outcome === "unknown")) {
       for (const attempt of this.#around) attempt.settleWrite();
     }
-    this.#stopListening?.();
+    for (const stop of this.#stopListening) stop();
     this.hooks.turn?.pass();
     this.#attempts.release();
     this.machine.wake();

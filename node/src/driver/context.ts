@@ -22,6 +22,7 @@ export interface Context {
   readonly attempts: readonly Enclosing[];
 }
 
+/** @internal */
 export const context = new AsyncLocalStorage<Context>();
 
 /** Inside a write or its `verify`, the key to give the receiver. It is the same for every attempt. */

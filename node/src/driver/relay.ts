@@ -1,5 +1,6 @@
 /** Carries the items of a call's attempts to its consumer, one at a time and only as they are asked for. */
 
+import { isCancellation } from "../classify/index.js";
 import { type Attempt, lostRace } from "./attempt.js";
 import type { Call } from "./call.js";
 
@@ -64,14 +65,22 @@ export class Relay {
     } finally {
       if (!state.isOver) {
         call.leave(stopped());
-        // The generator's own `finally` has run by the time that its consumer's `break` is done.
-        if (!call.write) await this.#pumping?.catch(() => undefined);
+        if (!call.write) await this.#closed();
       }
     }
     const value = await call.result;
     if (this.#own && Object.is(this.#own.value, value)) return this.drafts ? undefined : value;
     yield value;
     return undefined;
+  }
+
+  /** The generator's own `finally` has run by the time that its consumer's `break` is done, and may have thrown. */
+  async #closed(): Promise<void> {
+    try {
+      await this.#pumping;
+    } catch (error) {
+      if (!this.drafts && !isCancellation(error)) throw error;
+    }
   }
 
   async #pump(items: AsyncIterator<unknown, unknown, unknown>, attempt: Attempt, onItem?: (item: unknown) => void) {

@@ -23,7 +23,7 @@ export interface Head {
   isUnanswered: boolean;
 }
 
-type Reply = Head | { type: "chunk"; bytes: Buffer } | { type: "end" } | { type: "broken"; attempt: number | null };
+type Reply = Head | { type: "chunk"; bytes: Uint8Array } | { type: "end" } | { type: "broken"; attempt: number | null };
 
 const open = new Map<number, Exchange>();
 let latestId = 0;
@@ -95,7 +95,7 @@ export class Exchange {
       if (order.type === "send") {
         const sending = new Sending();
         this.attempts.set(order.attempt, sending);
-        void sending.send(this.#engine, transport, inbound, order, message.bytes ?? Buffer.alloc(0));
+        void sending.send(this.#engine, transport, inbound, order, message.bytes ?? new Uint8Array());
       } else {
         this.attempts.get(order.attempt)?.[order.type]();
       }

@@ -5,7 +5,7 @@ import { withOurSettings } from "../report.js";
 import { fleetAt, joining, openStore } from "../stores.js";
 import { Exchange } from "./exchange.js";
 import { engineOptions, type FetchOptions } from "./options.js";
-import { type Input, isRepeatable, readRequest, signalOf } from "./request.js";
+import { bodyFor, type Input, isRepeatable, readRequest, signalOf } from "./request.js";
 import { responseOf } from "./response.js";
 import type { Transport } from "./sending.js";
 
@@ -25,7 +25,8 @@ export function createFetch(options: FetchOptions = {}): typeof fetch {
     return (chosen ?? globalThis.fetch)(url, init);
   };
 
-  return async (input: Input, init?: RequestInit) => {
+  return async (input: Input, given?: RequestInit | null) => {
+    const init = given ?? undefined;
     const signal = signalOf(input, init);
     if (signal && ownSignals.has(signal)) return original(input, init);
     const direct = (chosen as typeof fetch | undefined) ?? original;
@@ -33,7 +34,9 @@ export function createFetch(options: FetchOptions = {}): typeof fetch {
 
     const inbound = await readRequest(input, init);
     const { method, url, headers, body } = inbound;
-    if (body.length > native.MAX_BODY) return direct(url, { ...init, method, headers, body, signal: signal ?? null });
+    if (body.length > native.MAX_BODY) {
+      return direct(url, { ...inbound.init, method, headers, body: bodyFor(inbound, body), signal: signal ?? null });
+    }
     if (fleet) await joining(fleet);
     signal?.throwIfAborted();
     return responseOf(new Exchange(engine, inbound, transport, signal, onReport), inbound);

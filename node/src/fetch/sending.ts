@@ -4,7 +4,7 @@ import { classify } from "../classify/index.js";
 import type { HeaderPairs } from "../classify/response.js";
 import { failureForEngine } from "../failure.js";
 import { type NativeExchange, toJson } from "../native.js";
-import type { Inbound } from "./request.js";
+import { bodyFor, type Inbound } from "./request.js";
 
 export type Transport = (url: string, init: RequestInit) => Promise<Response>;
 
@@ -17,24 +17,26 @@ export interface SendOrder {
   isHome: boolean;
 }
 
+/** What a response said of itself. */
+export type Origin = Pick<Response, "url" | "type" | "redirected" | "status" | "statusText">;
+
 export class Sending {
-  /** What its response said of itself. */
-  origin: Pick<Response, "url" | "redirected" | "status" | "statusText"> | undefined;
+  origin: Origin | undefined;
   /** What `fetch` threw, or the reading of its body. */
   thrown: { error: unknown } | undefined;
   readonly #controller = new AbortController();
   #resume: (() => void) | undefined;
 
-  async send(engine: NativeExchange, transport: Transport, inbound: Inbound, order: SendOrder, bytes: Buffer) {
+  async send(engine: NativeExchange, transport: Transport, inbound: Inbound, order: SendOrder, bytes: Uint8Array) {
     const { attempt, method, url, isHome } = order;
     const { signal } = this.#controller;
     try {
-      const body = bytes.length === 0 ? null : inbound.isText ? bytes.toString() : bytes;
+      const body = bodyFor(inbound, bytes);
       const init = { ...inbound.init, method, headers: new Headers(order.headers), body, signal };
       // A redirect could take a fallback's key to a host that nobody chose.
       const response = await transport(url, isHome ? init : { ...init, redirect: "manual" });
-      const { status, statusText, redirected } = response;
-      this.origin = { url: response.url, redirected, status, statusText };
+      const { status, statusText, type, redirected } = response;
+      this.origin = { url: response.url, type, redirected, status, statusText };
       engine.head(attempt, status, toJson([...response.headers]));
       for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
         if (!signal.aborted && !engine.chunk(attempt, chunk)) await new Promise<void>((go) => (this.#resume = go));
