@@ -58,7 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         server, body = self.server, self.rfile.read(int(self.headers.get("content-length", 0)))
-        headers = {name.lower(): value for name, value in self.headers.items()}
+        headers = {name.lower(): ", ".join(self.headers.get_all(name)) for name in self.headers}
         seen = Seen(self.command, self.path, headers, body, self.client_address[1])
         with server.lock:
             reply = server.replies[min(len(server.seen), len(server.replies) - 1)]

@@ -181,7 +181,9 @@ async fn answer(
     let body = async { Ok::<_, Problem>(shared.bytes.take(body.len())?.attach(body)) };
     match dispatch::take_in(&shared, arrival, &mut head, body).await {
         Ok(mut call) => {
-            call.inbound.headers.extend(encodings.map(|value| (ACCEPT_ENCODING, value)));
+            if let Some(encodings) = encodings {
+                call.inbound.headers.insert(ACCEPT_ENCODING, encodings);
+            }
             dispatch::run(call, None, &LastPlan::default()).await
         }
         Err(problem) => dispatch::refuse(&shared, &problem, dialect).into_response(),
