@@ -11,7 +11,7 @@ import pytest
 import sdk_wire
 from sdk_methods import SDKS, call
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 # The requests that may be lost to one 503, because a second could start the same work or store the same thing again.
 KNOWN_WRITES = re.compile(

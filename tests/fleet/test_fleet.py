@@ -37,6 +37,7 @@ def open_gate(proxy, provider):
     assert [proxy.chat() for _ in range(3)] == [503] * 3
 
 
+@pytest.mark.slow
 def test_four_proxies_waste_about_as_few_requests_as_one_and_share_one_probe(start, provider, tmp_path):
     policy = 'cooldown = "1s"'
     alone = failed_requests_in_an_outage(start(1, policy, tmp_path / "ledger.db"), provider, callers=40, probes=4)
@@ -76,6 +77,7 @@ def test_a_record_that_an_earlier_version_wrote_is_obeyed(start, provider, redis
     until(lambda: proxy.gate()["paused_for_ms"], "the pause to be heard of")
 
 
+@pytest.mark.slow
 def test_proxies_that_share_a_limit_all_keep_to_it(start, provider):
     proxies, lock, full_at = start(3), threading.Lock(), 0
 

@@ -191,6 +191,7 @@ async def test_server_filesystem_has_the_clients_roots_for_the_first_call_after_
 
 
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+@pytest.mark.slow
 async def test_each_era_gives_the_same_results_as_it_does_directly(wrapped, shop, mode, revision):
     calls = [("stock", {"region": " Zürich"}), ("charge", {"order": 1}), ("refund", {"order": 1})]
     others = [lambda client: client.read_resource("shop://prices")]
@@ -199,7 +200,7 @@ async def test_each_era_gives_the_same_results_as_it_does_directly(wrapped, shop
     assert (direct[0], direct[1][2]["content"][0]["text"]) == (revision, "Ada refunded 1")
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("mode", ["auto", pytest.param("legacy", marks=pytest.mark.slow)])
 async def test_killed_mid_call_a_read_is_replayed_and_a_write_happens_once(wrapped, shop, tmp_path, mode):
     stall = tmp_path / "stall"
     async with Client(wrapped(shop), mode=mode) as client:
@@ -216,6 +217,7 @@ async def test_killed_mid_call_a_read_is_replayed_and_a_write_happens_once(wrapp
     assert (tmp_path / "charges").read_text().split() == ["1", "2"]
 
 
+@pytest.mark.slow
 async def test_a_subscription_outlives_the_server(wrapped, shop):
     async with Client(wrapped(shop)) as client, client.listen(resource_subscriptions=["shop://prices"]) as events:
         shop.kill()

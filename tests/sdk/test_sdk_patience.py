@@ -99,17 +99,20 @@ def test_a_primary_that_hangs_for_the_sdks_timeout_loses_to_the_fallback(togethe
     assert [(result.get("error", result["text"]), result["B"]) for result in results] == [(HELLO, 1)] * len(clients)
 
 
+@pytest.mark.slow
 def test_a_primary_that_is_only_slow_keeps_the_call(together):
     clients = [python(Chat), python(Messages), python(Messages, stream=True), node("anthropic")]
     assert together(clients, lambda: takes(4), timeout=6) == [{"text": HELLO, "A": 1, "B": 0}] * len(clients)
 
 
+@pytest.mark.slow
 def test_an_outage_of_several_timeouts_is_outlasted_by_python_sdks_and_by_streams(together):
     clients = [python(sdk, stream) for sdk in (Chat, Messages, Gemini) for stream in (False, True)]
     clients += [node("anthropic", stream=True)]
     assert texts(together(clients, lambda: down_for(5), timeout=2, falls_back=False)) == [HELLO] * len(clients)
 
 
+@pytest.mark.slow
 def test_a_javascript_sdk_waits_for_a_whole_answer_for_its_timeout_once_for_each_try(together):
     clients = [node("anthropic"), node("openai")]
     assert texts(together(clients, lambda: down_for(3), timeout=2, falls_back=False)) == [HELLO] * 2
@@ -117,6 +120,7 @@ def test_a_javascript_sdk_waits_for_a_whole_answer_for_its_timeout_once_for_each
         assert "still waiting" in text
 
 
+@pytest.mark.slow
 def test_nodes_own_limit_on_a_silent_response_ends_no_wait(together):
     clients = [node(name, HEADERS_TIMEOUT_MS="2000") for name in ("vercel", "openai")]
     top = '[server]\nkeep_alive_after = "200ms"'

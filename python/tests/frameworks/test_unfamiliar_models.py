@@ -76,7 +76,11 @@ FRONTS = {
 }
 
 
-@pytest.fixture(params=FRONTS)
+QUICK = ("responses stream", "messages", "adk messages stream")
+"""The conformance table tries the other two formats."""
+
+
+@pytest.fixture(params=[pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in FRONTS])
 def front(request):
     return Front(*FRONTS[request.param])
 

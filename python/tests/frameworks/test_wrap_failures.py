@@ -8,7 +8,7 @@ import pytest
 import undaunted
 from faulty_provider import HANG, HANG_UP, OUT_OF_CREDIT, TOO_LONG, Answer, Error
 from recording_provider import Verbatim
-from sdk_clients import KEY, Anthropic, Azure, Google, OpenAi
+from wrap_clients import KEY, Anthropic, Azure, Google, OpenAi
 from wrap_fixtures import PATIENCE, QUICK, every_sdk, on
 
 

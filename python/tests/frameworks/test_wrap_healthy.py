@@ -15,7 +15,7 @@ import pytest
 import undaunted
 from faulty_provider import Answer, Error
 from recording_provider import Verbatim
-from sdk_clients import KEY, MESSAGES, Anthropic, Azure, Google, OpenAi
+from wrap_clients import KEY, MESSAGES, Anthropic, Azure, Google, OpenAi
 from wrap_fixtures import QUICK, every_sdk, on
 
 

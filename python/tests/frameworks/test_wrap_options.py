@@ -6,7 +6,7 @@ import openai
 import pytest
 import undaunted
 from faulty_provider import Answer, Error
-from sdk_clients import KEY, Anthropic, Google, OpenAi
+from wrap_clients import KEY, Anthropic, Google, OpenAi
 from wrap_fixtures import QUICK, on
 
 

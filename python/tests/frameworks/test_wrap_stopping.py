@@ -15,7 +15,7 @@ import httpx2
 import pytest
 import undaunted
 from faulty_provider import HANG, Answer, Error
-from sdk_clients import MESSAGES, Google, OpenAi
+from wrap_clients import MESSAGES, Google, OpenAi
 from wrap_fixtures import PATIENCE, QUICK, on
 
 only_async = pytest.mark.parametrize("sdk", [(OpenAi, True)], indirect=True)

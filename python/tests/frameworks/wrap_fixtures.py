@@ -2,7 +2,7 @@
 
 import pytest
 from recording_provider import RecordingProvider
-from sdk_clients import Anthropic, Azure, Google, OpenAi
+from wrap_clients import Anthropic, Azure, Google, OpenAi
 
 QUICK = {"initial_delay": "1ms", "cooldown": "1ms"}
 PATIENCE = 30
