@@ -64,7 +64,7 @@ export interface NativeExchange {
 }
 
 export interface NativeEngine {
-  start(bell: object, id: number, head: string, body: Uint8Array): NativeExchange;
+  start(bell: object, id: number, head: string, body: Uint8Array, skipsWaits: boolean): NativeExchange;
 }
 
 interface Addon {

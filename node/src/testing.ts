@@ -7,7 +7,7 @@ let isTesting = false;
 
 export const skipsWaits = () => isTesting;
 
-/** Skips every backoff, hint and pause of `resilient` calls, which decide and report as if the time had passed. */
+/** Skips every backoff, hint and pause. Calls still decide and report as if the time had passed. */
 export function setTesting(testing = true): void {
   isTesting = testing;
 }

@@ -8,7 +8,7 @@ import { createOpenAI } from "@ai-sdk/openai";
 import Anthropic from "@anthropic-ai/sdk";
 import { generateText, streamText } from "ai";
 import OpenAI, { toFile } from "openai";
-import { createFetch, pending, Policy, reportOf, resilient } from "undaunted";
+import { createFetch, isolated, pending, Policy, reportOf, resilient, setTesting } from "undaunted";
 
 import { ASK, chat, chunk, events, LAST_CHUNKS, message } from "./providers.mjs";
 import { caught, closedPort, collect, cut, json, latch, newStore, QUICK, serve } from "./support.mjs";
@@ -207,4 +207,13 @@ test("an abort ends the reading of a Request's body", async () => {
   const body = new ReadableStream({ pull: () => controller.abort("stop") }, { highWaterMark: 0 });
   const request = new Request(url, { method: "POST", body, duplex: "half", signal: controller.signal });
   assert.equal(await caught(createFetch()(request)), "stop");
+});
+
+test("a user's test can skip its waits", async (t) => {
+  const { url } = await serve(t, (response) => json(response, 429, {}, { "retry-after": "240" }), chat("Hi"));
+  const reports = [];
+  setTesting(true);
+  t.after(() => setTesting(false));
+  await isolated(() => openai(url, { onReport: (report) => reports.push(report) }).chat.completions.create(ASK));
+  assert.ok(reports[0].latencyMs >= 240_000);
 });

@@ -255,3 +255,9 @@ test("an argument that cannot be read draws a warning, unless the write has a ke
   await write(scripted("sent"), { name: "upload" })({ file: new Blob(["a"]) });
   assert.match(await warning, /`file` of `upload` cannot be read/);
 });
+
+test("what verify threw is told to the operator, and not to the model", async () => {
+  const error = await caught(write(scripted(reset()), { verify: () => Happened("paid") })(ORDER));
+  assert.match(error.message, /`verify` could not tell, because it threw TypeError: .*'new'/);
+  assert.doesNotMatch(undaunted.forModel(error), /TypeError/);
+});

@@ -53,12 +53,13 @@ impl Engine {
 
     /// Begins a call. `head` is a JSON list of the request's method, URL and headers.
     #[napi]
-    pub fn start(&self, bell: &Bell, id: u32, head: String, body: Uint8Array) -> Result<Exchange> {
+    pub fn start(&self, bell: &Bell, id: u32, head: String, body: Uint8Array, skips_waits: bool) -> Result<Exchange> {
         let (method, url, headers) = parse(&head)?;
         let body = Bytes::copy_from_slice(&body);
         let request = Request { method, url, headers, body, base_url: None, client: Client::Sdk };
         let gates = undaunted_bridge::named_gates(self.fleet.as_ref());
-        Ok(Exchange { call: self.inner.start(request, gates, waker(&bell.wake, id)).map_err(invalid)? })
+        let clock = undaunted_bridge::driver_clock(skips_waits);
+        Ok(Exchange { call: self.inner.start_by(clock, request, gates, waker(&bell.wake, id)).map_err(invalid)? })
     }
 }
 

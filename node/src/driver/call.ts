@@ -5,6 +5,7 @@ import { clearTimeout, setTimeout } from "node:timers";
 import { onAbort } from "../abort.js";
 import { ErrorResponse } from "../classify/response.js";
 import { timerDelay } from "../duration.js";
+import { describe } from "../errors.js";
 import { settle } from "../pending.js";
 import { readReport, type Report } from "../report.js";
 import { joining, openStore } from "../stores.js";
@@ -32,6 +33,8 @@ export class Call implements Owner {
   #reject!: (error: unknown) => void;
   readonly #stopListening: (() => void)[] = [];
   #verifying: AbortController | undefined;
+  /** What the latest `verify` threw, in words. */
+  #verifyError: string | undefined;
   /** The attempts around this write, until they have been told that it is settled. */
   #around: Enclosing[] | undefined;
   #isOver = false;
@@ -164,12 +167,14 @@ export class Call implements Owner {
   }
 
   async #verify(write: Write, key: string | undefined, seconds: number | null): Promise<void> {
+    this.#verifyError = undefined;
     const check = (this.#verifying = new AbortController());
     const timer = setTimeout(() => check.abort(this.plan.timeoutError(0)), timerDelay(seconds));
     try {
       const givenUp = new Promise<undefined>((resolve) => onAbort(check.signal, () => resolve(undefined)));
       const verdict = await Promise.race([
-        write.verify && askVerify(write.operation, write.verify, key, check.signal),
+        write.verify &&
+          askVerify(write.operation, write.verify, key, check.signal, (error) => (this.#verifyError = describe(error))),
         givenUp,
       ]);
       if (this.#isOver) return;
@@ -196,7 +201,7 @@ export class Call implements Owner {
     const replayed = write && typeof replay?.text === "string" && !replay.is_error && storedResult(write, replay.text);
     if (replayed) return replayed;
 
-    const error = errorOf(machine, ending, this.#report(), this.#attempts.errors);
+    const error = errorOf(machine, ending, this.#report(), this.#attempts.errors, this.#verifyError);
     const answer: unknown = await this.hooks.onFailure?.(error);
     if (this.#isOver || (answer === RETRY && machines.tryAgain(machine.id))) return undefined;
     if (answer instanceof Happened) {

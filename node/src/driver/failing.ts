@@ -21,6 +21,8 @@ interface Account {
   write: Report["write"];
 }
 
+const LONGEST_QUOTE = 500;
+
 // Beside the errors and not on them, since they are the user's own and may be frozen.
 const accounts = new WeakMap<object, Account>();
 
@@ -54,11 +56,17 @@ function doubtIn(error: unknown): Account | undefined {
 }
 
 /** The error for a call that has failed. `errors` has each target's last. */
-export function errorOf(machine: Machine, ending: Ending, report: Report, errors: Map<number, unknown>): unknown {
+export function errorOf(
+  machine: Machine,
+  ending: Ending,
+  report: Report,
+  errors: Map<number, unknown>,
+  verifyError?: string,
+): unknown {
   const leading = ending.leading_target ?? -1;
   const original = errors.has(leading) ? { cause: errors.get(leading) } : undefined;
   const message = withoutNames(machines.forModel(machine.id, original && describe(original.cause)));
-  const error = choose(ending, report, original, message);
+  const error = choose(ending, report, original, message, verifyError);
   if (!isObject(error)) return error;
 
   // What a write inside this call says is what the reader must act on.
@@ -71,7 +79,13 @@ export function errorOf(machine: Machine, ending: Ending, report: Report, errors
   return error;
 }
 
-function choose({ replay, refusal }: Ending, report: Report, original: ErrorOptions | undefined, message: string) {
+function choose(
+  { replay, refusal }: Ending,
+  report: Report,
+  original: ErrorOptions | undefined,
+  message: string,
+  verifyError?: string,
+) {
   if (replay) {
     const stored = replay.is_error && replay.text ? storedError(replay.text) : undefined;
     return stored ? stored.value : new AlreadyDone(message.replace(/^Error: /, ""));
@@ -86,5 +100,8 @@ function choose({ replay, refusal }: Ending, report: Report, original: ErrorOpti
   const isDoubt = isUnknown || reason === "reworded";
   const Refusal = isDoubt ? OutcomeUnknown : reason === "conflict" ? KeyConflict : WriteRefused;
   const ended = original ? `. The attempt ended with ${describe(original.cause)}` : "";
-  return new Refusal(refusal.message + ended, original);
+  const checked = verifyError
+    ? `. \`verify\` could not tell, because it threw ${verifyError.slice(0, LONGEST_QUOTE)}`
+    : "";
+  return new Refusal(refusal.message + ended + checked, original);
 }

@@ -13,12 +13,15 @@ export async function askVerify(
   verify: () => unknown,
   key: string | undefined,
   signal?: AbortSignal,
+  onError?: (error: unknown) => void,
 ): Promise<Happened | boolean | undefined> {
   let verdict: unknown;
   try {
     verdict = await context.run({ key, signal, attempts: attemptsAround() }, verify);
   } catch (error) {
-    if (!signal?.aborted) log("warn", native.printable(`${operation}: \`verify\` cannot tell: ${describe(error)}`));
+    if (signal?.aborted) return undefined;
+    log("warn", native.printable(`${operation}: \`verify\` cannot tell: ${describe(error)}`));
+    onError?.(error);
   }
   if (verdict === undefined || verdict === null) return undefined;
   if (typeof verdict === "boolean" || verdict instanceof Happened) return verdict;

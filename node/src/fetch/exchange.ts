@@ -9,6 +9,7 @@ import { describe } from "../errors.js";
 import { flushLog, warn } from "../log.js";
 import { native, type NativeEngine, type NativeExchange, toJson } from "../native.js";
 import { readReport, type Report } from "../report.js";
+import { skipsWaits } from "../testing.js";
 import type { Inbound } from "./request.js";
 import { Sending, type SendOrder, type Transport } from "./sending.js";
 
@@ -44,7 +45,8 @@ export class Exchange {
     signal: AbortSignal | undefined,
     onReport: ((report: Report) => unknown) | undefined,
   ) {
-    this.#engine = engine.start(bell, this.#id, toJson([inbound.method, inbound.url, inbound.headers]), inbound.body);
+    const head = toJson([inbound.method, inbound.url, inbound.headers]);
+    this.#engine = engine.start(bell, this.#id, head, inbound.body, skipsWaits());
     this.#signal = signal;
     this.#onReport = onReport;
     open.set(this.#id, this);
