@@ -181,5 +181,5 @@ fn writes_lists_what_matches_every_filter() {
         assert_eq!(keys, expected, "{filter}");
     }
     let (code, text) = shell(&home, "undaunted writes --state finished");
-    assert!(code == Some(2) && text.contains("`suspended`"), "{text}");
+    assert!(code == Some(2) && text.contains("running, done, error, failed, suspended or unknown"), "{text}");
 }
