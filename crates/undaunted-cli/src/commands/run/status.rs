@@ -30,6 +30,7 @@ enum Event {
     Resumed(u64),
     Logged(Vec<u8>),
     /// Leave the terminal as it was found, and call this before drawing again.
+    #[cfg_attr(not(unix), allow(dead_code))]
     Clear(Box<dyn FnOnce() + Send>),
     /// Leave the terminal for good, and then drop this.
     Finish(Sender<()>),
