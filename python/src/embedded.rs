@@ -82,6 +82,10 @@ impl EngineCall {
         self.0.next_reply().map(tuple).transpose()
     }
 
+    fn queued(&self, attempt: u32, is_queued: bool) {
+        self.0.queued(attempt, is_queued);
+    }
+
     fn head(&self, attempt: u32, status: u16, headers: Headers) {
         self.0.head(attempt, status, &headers);
     }

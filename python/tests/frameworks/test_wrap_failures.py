@@ -1,7 +1,10 @@
 """A wrapped client does what a route of the proxy does, and fails with its SDK's own errors."""
 
 import logging
+import time
 
+import aiohttp
+import anthropic
 import httpx2
 import openai
 import pytest
@@ -36,6 +39,55 @@ def test_googles_retry_options_are_off_on_the_client_and_on_a_request(sdk, targe
     with pytest.raises(sdk.status_error):
         sdk.ask(undaunted.wrap(sdk.client(provider.url, **retries), max_retries=1, **QUICK), **retries)
     assert len(provider.seen) == 2
+
+
+@on(Google)
+def test_googles_interactions_which_retry_by_default_do_not_multiply_attempts(sdk, target):
+    provider = target(Error(503))
+    interactions = sdk.part(undaunted.wrap(sdk.client(provider.url), max_retries=1, **QUICK)).interactions
+    with pytest.raises(Exception, match="503"):
+        sdk.run(interactions.get("i"))
+    assert len(provider.seen) == 2
+    provider.replies = [Error(503)] * 3 + [Verbatim(body=b'{"id": "i", "status": "completed"}')]
+    interactions = sdk.part(undaunted.wrap(sdk.client(provider.url), **QUICK)).interactions
+    assert sdk.run(interactions.create(model="m", input="Hello?")).id == "i"
+
+
+@on(Anthropic)
+def test_a_refused_token_is_replaced_and_nothing_else_is_retried_by_the_sdk(sdk, target):
+    provider, tokens = target(Error(401, "authentication_error"), Answer("Hello"), Error(503)), iter("ab")
+
+    def credentials(**_):
+        return anthropic.AccessToken(token=next(tokens), expires_at=int(time.time()) + 3600)
+
+    client = undaunted.wrap(sdk.client(provider.url).copy(credentials=credentials), max_retries=1, **QUICK)
+    assert sdk.ask(client) == "Hello"
+    with pytest.raises(sdk.status_error):
+        sdk.ask(client)
+    assert [seen.headers["authorization"] for seen in provider.seen] == ["Bearer a"] + ["Bearer b"] * 3
+
+
+def test_an_sdks_endless_retries_of_a_read_do_reach_the_target_again(sdk, target, monkeypatch):
+    monkeypatch.setattr(openai.OpenAI, "_calculate_retry_timeout", lambda *_, **__: 0)
+    provider = target(HANG_UP, Verbatim(body=b'{"id": "f"}'))
+    client = undaunted.wrap(sdk.client(provider.url), max_retries=0, **QUICK)
+    assert client.with_options(max_retries=100).files.retrieve("f").id == "f"
+
+
+@pytest.mark.parametrize("sdk", [(Google, True)], indirect=True)
+def test_what_an_aiohttp_session_adds_reaches_no_fallback(sdk, target):
+    primary, fallback = target(OUT_OF_CREDIT), target(Answer("Hello"))
+
+    async def open_session():
+        return aiohttp.ClientSession(headers={"x-gateway": "hush"}, cookies={"id": "hush"}, raise_for_status=True)
+
+    session = sdk.run(open_session())
+    client = sdk.client(primary.url, aiohttp_client=session)
+    client = undaunted.wrap(client, fallbacks=[{"url": fallback.url, "api_key": "own"}])
+    assert (sdk.ask(client), sdk.stream(client)) == ("Hello", "Hello")
+    assert primary.seen[0].headers["x-gateway"] == "hush"
+    assert "hush" not in str(fallback.seen)
+    sdk.run(session.close())
 
 
 @on(OpenAi, Anthropic)

@@ -1,8 +1,10 @@
 """A healthy call is the same, wrapped or not, and the client's own settings keep working."""
 
+import asyncio
 import gc
 import io
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 
@@ -16,7 +18,7 @@ import undaunted
 from faulty_provider import Answer, Error
 from recording_provider import Verbatim
 from wrap_clients import KEY, MESSAGES, Anthropic, Azure, Google, OpenAi
-from wrap_fixtures import QUICK, every_sdk, on
+from wrap_fixtures import PATIENCE, QUICK, every_sdk, on
 
 
 @every_sdk
@@ -178,6 +180,34 @@ def test_a_long_stream_arrives_whole_for_many_threads_at_once(sdk, target):
     with ThreadPoolExecutor(8) as threads:
         assert set(threads.map(lambda _: sdk.stream(client), range(8))) == {"x" * 400_000}
     assert len(provider.seen) == 8
+
+
+@on(OpenAi)
+def test_a_wait_for_one_of_the_clients_connections_is_not_a_timeout(sdk, target):
+    provider = target(Answer("First", cut=1, stall=True), Answer("Hello"))
+    plain = sdk.client(provider.url, limits=httpx2.Limits(max_connections=1))
+    busy = sdk.run(plain.chat.completions.create(model="m", messages=MESSAGES, stream=True))
+
+    async def close_later():
+        await asyncio.sleep(2.2)
+        await busy.close()
+
+    async def start():
+        return asyncio.create_task(close_later())
+
+    closer = sdk.run(start()) if sdk.is_async else threading.Timer(2.2, busy.close)
+    if not sdk.is_async:
+        closer.start()
+    assert sdk.ask(undaunted.wrap(plain), timeout=httpx2.Timeout(PATIENCE, read=2)) == "Hello"
+    assert undaunted.last_report().attempt_count == 1
+
+
+@pytest.mark.parametrize("sdk", [(Google, True)], indirect=True)
+def test_googles_client_on_aiohttp_may_be_used_again_after_it_is_closed(sdk, target):
+    client = undaunted.wrap(sdk.client(target(Answer("Hello")).url))
+    for _ in range(2):
+        assert sdk.ask(client) == "Hello"
+        sdk.close(client)
 
 
 def test_the_sdks_own_default_http_client_is_protected(target):

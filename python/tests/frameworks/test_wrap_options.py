@@ -110,6 +110,22 @@ def test_a_bad_option_is_refused_at_once(sdk, target, folder, options, message):
     assert KEY not in str(raised.value)
 
 
+def test_an_async_hook_and_a_subclass_that_cannot_be_copied_are_refused(sdk, target):
+    url = target().url
+
+    class Ours(openai.OpenAI):
+        def __init__(self):
+            super().__init__(base_url=url, api_key="dummy", http_client=sdk.http(openai))
+
+    async def hear(_): ...
+
+    with Ours() as client:
+        with pytest.raises(TypeError, match="`on_report` must be a plain function"):
+            undaunted.wrap(client, on_report=hear)
+        with pytest.raises(TypeError, match="fails for this Ours"):
+            undaunted.wrap(client)
+
+
 def test_only_a_client_is_taken(sdk, target):
     for wrong in ("openai", None, openai.OpenAI, sdk.client(target().url).chat):
         with pytest.raises(TypeError, match="takes a client"):

@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -63,6 +64,8 @@ def wrap(
     """
     refuse_unknown(settings, [*Settings.__annotations__, *(wrap.__kwdefaults__ or ()), "policy"])
     check_functions(on_report=on_report)
+    if inspect.iscoroutinefunction(on_report):
+        raise TypeError("`on_report` must be a plain function, since a wrapped client does not await it")
     dialect = _dialect_of(client)
     choices = {"hold": hold, "on_overflow": on_overflow, "on_broken_history": on_broken_history, "on_cut": on_cut}
     engine = make_engine(dialect, policy, settings, fallbacks, route, config, safe, store, choices)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from types import ModuleType
 from typing import Any
 
-from undaunted._wrap.call import Call
+from undaunted._wrap.call import Call, Send
 from undaunted._wrap.route import Route
 
 # A loop keeps no hold on its tasks, and an attempt may still be closing its connection when its call has gone.
@@ -16,7 +16,7 @@ _tasks: set[asyncio.Task[None]] = set()
 
 
 class AsyncCall(Call):
-    def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Callable[[Any], Any]) -> None:
+    def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Send) -> None:
         super().__init__(route, httpx, request, send)
         try:
             self._loop = asyncio.get_running_loop()
@@ -94,7 +94,7 @@ class AsyncCall(Call):
 
     async def _run(self, number: int, request: Any, room: asyncio.Semaphore) -> None:
         try:
-            async with aclosing(await self._send(request)) as response:
+            async with aclosing(await self._send_attempt(number, request)) as response:
                 native = self._hear_head(number, request, response)
                 async for chunk in response.aiter_bytes():
                     if not native.chunk(number, chunk):

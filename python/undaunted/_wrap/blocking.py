@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from types import ModuleType
 from typing import Any
 
-from undaunted._wrap.call import Call
+from undaunted._wrap.call import Call, Send
 from undaunted._wrap.hang_up import Line
 from undaunted._wrap.route import Route
 
@@ -21,7 +21,7 @@ _LONGEST_CLOSE = 10.0
 
 
 class BlockingCall(Call):
-    def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Callable[[Any], Any]) -> None:
+    def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Send) -> None:
         super().__init__(route, httpx, request, send)
         self._news: SimpleQueue[None] = SimpleQueue()
         self._running: dict[int, tuple[Line, threading.Semaphore]] = {}
@@ -75,7 +75,7 @@ class BlockingCall(Call):
 
     def _run(self, number: int, request: Any, line: Line, room: threading.Semaphore) -> None:
         try:
-            with line, closing(self._send(request)) as response:
+            with line, closing(self._send_attempt(number, request)) as response:
                 line.connected(response)
                 native = self._hear_head(number, request, response)
                 for chunk in () if line.is_hung_up else response.iter_bytes():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -22,13 +23,16 @@ _TIMER_MARGIN = 2.0
 _OF_ONE_CONNECTION = (b"host", b"connection")
 _DESCRIBING = ("http_version", "reason_phrase")
 
+Send = Callable[[Any, Callable[[bool], None] | None], Any]
+"""The client's own way to send a request. It says when that begins to wait for a connection, and when it has one."""
+
 
 class Call:
     """Carries out the engine's orders. `httpx` is the module that `request` is from, of which there are two."""
 
     _engine_call: _native.EngineCall | None = None
 
-    def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Callable[[Any], Any]) -> None:
+    def __init__(self, route: Route, httpx: ModuleType, request: Any, send: Send) -> None:
         self._route, self._httpx, self._request, self._send = route, httpx, request, send
         # First, or each call's context would keep the call before it alive.
         latest_call.set(self)
@@ -101,6 +105,10 @@ class Call:
             read = limits.get("read")
             extensions["timeout"] = {**limits, "read": None if read is None else read + _TIMER_MARGIN}
         return self._httpx.Request(method, target, headers=fields, content=body, extensions=extensions)
+
+    def _send_attempt(self, number: int, request: Any) -> Any:
+        assert self._engine_call is not None
+        return self._send(request, partial(self._engine_call.queued, number))
 
     def _hear_head(self, number: int, request: Any, response: Any) -> _native.EngineCall:
         assert self._engine_call is not None

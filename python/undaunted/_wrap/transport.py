@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextvars import ContextVar
 from functools import cache
 from types import ModuleType
@@ -11,7 +11,7 @@ from typing import Any
 from undaunted import _native
 from undaunted._wrap.asynchronous import AsyncCall
 from undaunted._wrap.blocking import BlockingCall
-from undaunted._wrap.call import origin
+from undaunted._wrap.call import Send, origin
 from undaunted._wrap.route import Route
 
 MARK = "undaunted_origin"
@@ -20,17 +20,18 @@ MARK = "undaunted_origin"
 # `with_options(max_retries=...)` turns the SDK's retries back on. No header stops them after an exception.
 _final_error: ContextVar[Exception | None] = ContextVar("undaunted_final_error", default=None)
 
+# A loop that goes on for longer means to wait for as long as it takes, as that of Anthropic's environment worker does.
+_MOST_REFUSED_READS = 5
+
 
 class Transport:
-    """`send` is the client's own way to send a request, and returns a response or an awaitable one."""
-
-    def __init__(self, route: Route, httpx: ModuleType, send: Callable[[Any], Any]) -> None:
+    def __init__(self, route: Route, httpx: ModuleType, send: Send) -> None:
         self.route, self._httpx, self._send = route, httpx, send
         self._home = origin(httpx.URL(route.base_url or ""))
 
     def handle_request(self, request: Any) -> Any:
         if not self._takes(request):
-            return self._send(request)
+            return self._send(request, None)
         _refuse_repeat(request)
         request.read()
         call = BlockingCall(self.route, self._httpx, request, self._send)
@@ -42,7 +43,7 @@ class Transport:
 
     async def handle_async_request(self, request: Any) -> Any:
         if not self._takes(request):
-            return await self._send(request)
+            return await self._send(request, None)
         _refuse_repeat(request)
         await request.aread()
         call = AsyncCall(self.route, self._httpx, request, self._send)
@@ -64,7 +65,9 @@ class Transport:
 
 def _refuse_repeat(request: Any) -> None:
     if error := _final_error.get():
-        if request.headers.get("x-stainless-retry-count", "0") != "0":
+        count = request.headers.get("x-stainless-retry-count", "")
+        repeats = int(count) if count.isdigit() else 0
+        if repeats and (repeats <= _MOST_REFUSED_READS or request.method != "GET"):
             raise error
         _final_error.set(None)
 

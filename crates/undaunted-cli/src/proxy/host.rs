@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use undaunted::driver::SkippingClock;
 use undaunted::gate::Gates;
+use undaunted::recovery::Signal;
 use undaunted::{Kind, Report};
 
 use crate::http_client::{Body, HttpError};
@@ -29,11 +30,13 @@ pub(super) trait Host: Debug + Send + Sync {
     fn poll_caught_up(&self, context: &mut Context<'_>) -> Poll<()>;
 
     /// Sends the attempt with this number. Dropping the future or the body ends the exchange.
-    fn send(
+    /// `signal` is told of any wait for a connection.
+    fn send<'a>(
         self: Arc<Self>,
         attempt: u32,
         request: Request<Bytes>,
-    ) -> BoxFuture<'static, Result<Response<Body>, HttpError>>;
+        signal: &'a (dyn Fn(Signal) + Sync),
+    ) -> BoxFuture<'a, Result<Response<Body>, HttpError>>;
 
     /// The client's answer is to be this attempt's, as it comes.
     fn note_committed(&self, attempt: u32);

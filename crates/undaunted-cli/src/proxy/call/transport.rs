@@ -95,7 +95,8 @@ async fn send(exchange: &Exchange) -> Result<Ended, Failure> {
         if upstream.config.has_own_credential() {
             request.extensions_mut().insert(HasOwnCredential);
         }
-        host.clone().send(exchange.number, request.map(|body| body.into_inner().unwrap_or_default())).await?
+        let request = request.map(|body| body.into_inner().unwrap_or_default());
+        host.clone().send(exchange.number, request, &|signal| exchange.signal(signal)).await?
     } else if inbound.upgrade.is_some() {
         headers::add_websocket_upgrade(request.headers_mut());
         Box::pin(shared.client.send_http1(request)).await?

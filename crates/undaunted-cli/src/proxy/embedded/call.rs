@@ -46,6 +46,12 @@ impl Call {
         Some(reply)
     }
 
+    /// An attempt has begun to wait for one of the host's connections, or has got one. That wait is not its target's
+    /// silence, and an attempt that ends in it was not sent.
+    pub fn queued(&self, attempt: u32, is_queued: bool) {
+        self.tell(attempt, Piece::Queued(is_queued));
+    }
+
     /// An attempt's response has begun. Its body is to be given decoded, whatever `content-encoding` says.
     pub fn head(&self, attempt: u32, status: u16, headers: &[(String, String)]) {
         let Ok(status) = StatusCode::from_u16(status) else {

@@ -13,6 +13,7 @@ use http_body::Frame;
 use tokio::sync::mpsc;
 use undaunted::driver::SkippingClock;
 use undaunted::gate::Gates;
+use undaunted::recovery::Signal;
 use undaunted::{Kind, Outcome, Report};
 
 use super::catch_up::catch_up;
@@ -53,11 +54,12 @@ impl Host for Link {
         Poll::Ready(())
     }
 
-    fn send(
+    fn send<'a>(
         self: Arc<Self>,
         attempt: u32,
         request: Request<Bytes>,
-    ) -> BoxFuture<'static, Result<Response<Body>, HttpError>> {
+        signal: &'a (dyn Fn(Signal) + Sync),
+    ) -> BoxFuture<'a, Result<Response<Body>, HttpError>> {
         let ((mut head, body), (sender, pieces)) = (request.into_parts(), mpsc::unbounded_channel());
         let url = head.uri.to_string();
         let is_at_origin = url.strip_prefix(&self.origin).is_some_and(|path| path.starts_with('/'));
@@ -74,10 +76,13 @@ impl Host for Link {
         self.mailbox.order(Order::Send { attempt, method, url, headers, body, is_home });
         let mut exchange = Exchange(Some(Listener { link: self, attempt, pieces }));
         Box::pin(async move {
-            match poll_fn(|context| exchange.poll_piece(context)).await {
-                Some(Piece::Head(head)) => Ok(Response::from_parts(*head, Body::made(exchange))),
-                Some(Piece::Failed(failure)) => Err(failure.into()),
-                _ => Err(HttpError::broken("the client's transport gave no response")),
+            loop {
+                match poll_fn(|context| exchange.poll_piece(context)).await {
+                    Some(Piece::Queued(is_queued)) => signal(if is_queued { Signal::Queued } else { Signal::Sent }),
+                    Some(Piece::Head(head)) => break Ok(Response::from_parts(*head, Body::made(exchange))),
+                    Some(Piece::Failed(failure)) => break Err(failure.into()),
+                    _ => break Err(HttpError::broken("the client's transport gave no response")),
+                }
             }
         })
     }
@@ -159,7 +164,7 @@ impl Exchange {
         let piece = ready!(listener.pieces.poll_recv(context));
         match &piece {
             Some(Piece::Chunk(chunk)) => listener.note_read(chunk.len()),
-            Some(Piece::Head(_)) => {}
+            Some(Piece::Queued(_) | Piece::Head(_)) => {}
             _ => self.0 = None,
         }
         Poll::Ready(piece)
@@ -175,7 +180,9 @@ impl http_body::Body for Exchange {
             Some(Piece::Chunk(chunk)) => Some(Ok(Frame::data(chunk))),
             Some(Piece::End) => None,
             Some(Piece::Failed(failure)) => Some(Err(failure.into())),
-            Some(Piece::Head(_)) | None => Some(Err(HttpError::broken("the client's transport left the response"))),
+            Some(Piece::Queued(_) | Piece::Head(_)) | None => {
+                Some(Err(HttpError::broken("the client's transport left the response")))
+            }
         })
     }
 }

@@ -77,6 +77,7 @@ pub enum Reply {
 
 /// What the host says of an attempt.
 pub(super) enum Piece {
+    Queued(bool),
     Head(Box<Parts>),
     Chunk(Bytes),
     End,
