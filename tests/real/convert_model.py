@@ -11,7 +11,7 @@ from typing import Any
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 Weights = NDArray[np.float32]
@@ -80,7 +80,8 @@ def add_weights(writer: gguf.GGUFWriter, config: dict[str, Any], folder: Path) -
 
 
 def convert(name: str, destination: Path) -> None:
-    folder = Path(snapshot_download(name, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"]))
+    files = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+    [folder] = {Path(hf_hub_download(name, file)).parent for file in files}
     config = read_json(folder / "config.json")
     # An interrupted run must not leave a file that the next one takes for whole.
     partial = destination.with_suffix(".partial")
