@@ -41,7 +41,8 @@ class ModelServer:
         until(lambda: self.health() == 503, self.process)
 
     def launch(self, model, context):
-        flags = f"-t 1 -c {context} -np 1 --host 127.0.0.1 --port {self.port} --no-webui".split()
+        # So small a model, left to sample, now and then rambles until its context is full.
+        flags = f"-t 1 --temp 0 -c {context} -np 1 --host 127.0.0.1 --port {self.port} --no-webui".split()
         with self.log.open("w") as log:
             self.process = subprocess.Popen([os.environ["LLAMA_SERVER"], "-m", model, *flags], stdout=log, stderr=log)
 
