@@ -14,7 +14,8 @@ const LEAST_USUAL: f64 = 0.01;
 /// The logarithm of the odds at which the rise is believed.
 const ALARM: f64 = 9.0;
 const SHORTEST_MEASURE: Duration = Duration::from_millis(250);
-/// Past this many acceptances the older ones fade, since the load may be changing.
+/// Past this many acceptances the older half fades, since the load may be changing. At a high rate it stays until the
+/// newer half is long enough to measure.
 const LONGEST_MEASURE: f64 = 100.0;
 
 #[derive(Debug, Default)]
@@ -84,7 +85,7 @@ impl Stretch {
     }
 
     fn add(&mut self, Outcome { at, tokens, refused }: Outcome) {
-        if self.accepted() > LONGEST_MEASURE {
+        if self.accepted() > LONGEST_MEASURE && self.length() >= 2 * SHORTEST_MEASURE {
             self.began += self.length() / 2;
             self.share = Share { refused: self.share.refused / 2.0, sent: self.share.sent / 2.0 };
             (self.accepted_tokens, self.doubt) = (self.accepted_tokens / 2.0, 0.0);
@@ -128,6 +129,16 @@ mod tests {
         assert!(excess.is_alarming());
         let stretch = excess.measure(5).unwrap();
         assert_eq!((stretch.rate(None), stretch.rate(Some(100.0))), (5.0, 20.0));
+    }
+
+    #[test]
+    fn a_rate_of_thousands_a_second_is_measured_too() {
+        let (mut excess, start) = (Excess::default(), Instant::now());
+        for nth in 0..=20_000 {
+            let at = start + Duration::from_micros(100) * nth;
+            excess.observe(Outcome { at, tokens: 500.0, refused: nth % 2 == 0 }, 0.0);
+        }
+        assert_eq!(excess.measure(4).map(|stretch| (stretch.rate(None) / 100.0).round()), Some(50.0));
     }
 
     #[test]
