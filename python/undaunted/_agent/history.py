@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from undaunted._agent.request import read_request
 from undaunted._native import history_faults, repair_history
 
+M = TypeVar("M")
 OnBrokenHistory = Literal["repair", "fail"]
 REPAIRED = "repaired the history"
 
@@ -42,6 +44,14 @@ def repaired(
     """The request without these faults, or `None` if it has none of them."""
     mended = repair_history(api, json.dumps(request).encode(), faults.error, faults.empty, faults.reasoning)
     return None if mended is None else dict(json.loads(mended))
+
+
+def without_reasoning(messages: list[M], strip: Callable[..., M]) -> list[M]:
+    """Signed reasoning is worth keeping, so it goes only if there is no unsigned reasoning to be at fault."""
+    without_unsigned = [strip(message, unsigned_only=True) for message in messages]
+    if without_unsigned != messages:
+        return without_unsigned
+    return [strip(message, unsigned_only=False) for message in messages]
 
 
 def tokens_in(value: object) -> int:

@@ -12,11 +12,10 @@ from undaunted._agent import options
 from undaunted._agent.history import REPAIRED, Faults, repairs
 from undaunted._agent.keywords import Compactor, ModelOptions, settings_among
 from undaunted._agent.request import RequestFacts, model_plan
-from undaunted._agent.stream import HOLDS, Chunk, HeldStream, judge
+from undaunted._agent.stream import Chunk, HeldStream, check_hold, judge
 from undaunted._driver import Attempt, Call, Rejected, Target
 from undaunted._failure import classified
-from undaunted._options import check_store, price_list
-from undaunted._policy import warn_if_set
+from undaunted._options import price_list
 
 Mender = Callable[[list[Any], Faults], list[Any] | None]
 
@@ -45,8 +44,7 @@ class ModelRules:
             for_tools=False,
         )
         self.hold = given.get("hold", "tool-calls")
-        if self.hold not in HOLDS:
-            raise ValueError(f"hold must be one of {', '.join(map(repr, HOLDS))}, not {self.hold!r}")
+        check_hold(self.hold)
         compact = given.get("compact", False)
         if not (isinstance(compact, bool) or callable(compact)):
             raise TypeError(f"`compact` must be True, False or a function of the history, not {compact!r}")
@@ -55,9 +53,7 @@ class ModelRules:
         self.requires_finish_reason = given.get("require_finish_reason", True)
         self.prices = price_list(given.get("prices"))
         self.store = given.get("store")
-        check_store(self.store)
-        if "://" not in str(self.store):
-            warn_if_set(owner, {"store": self.store}, ["store"], "only a Redis store shares gates")
+        options.check_model_store(owner, self.store)
 
 
 class ModelCall:

@@ -14,10 +14,13 @@ from undaunted._options import (
     RetryOn,
     check_functions,
     check_policies,
+    check_store,
     failure_handler,
     predicate,
     tell_model,
 )
+from undaunted._policy import warn_if_set
+from undaunted._stores import Location
 
 # Somebody else's tool may be a build or a subagent.
 _TOOL_TIMEOUT = 600
@@ -33,6 +36,13 @@ def tool_policy(policy: Policy | None, settings: Mapping[str, Any], own: Policy 
     """The tool preset, with time enough for an agent's tool, under each of these in turn."""
     check_policies(policy=policy, tool_policy=own)
     return _layered(Policy.tool(timeout=_TOOL_TIMEOUT), policy, settings, own)
+
+
+def check_model_store(owner: str, store: Location | None) -> None:
+    """A model's store is only for sharing gates."""
+    check_store(store)
+    if "://" not in str(store):
+        warn_if_set(owner, {"store": store}, ["store"], "only a Redis store shares gates")
 
 
 def _layered(policy: Policy, *layers: Policy | Mapping[str, Any] | None) -> Policy:

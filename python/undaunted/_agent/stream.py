@@ -159,6 +159,11 @@ class HeldStream(Generic[T]):
         return min((attempt.machine.time_left() for attempt in self._attempts), default=inf)
 
 
+def check_hold(hold: object) -> None:
+    if hold not in HOLDS:
+        raise ValueError(f"hold must be one of {', '.join(map(repr, HOLDS))}, not {hold!r}")
+
+
 async def _within(seconds: float | None, read: Awaitable[T]) -> T:
     if sys.version_info < (3, 11):
         return await asyncio.wait_for(read, seconds)

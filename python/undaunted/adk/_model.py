@@ -24,8 +24,8 @@ from undaunted._agent.request import RequestFacts, model_plan, read_request
 from undaunted._agent.stream import Hold
 from undaunted._agent.targets import gate_of, hosted_model, target_behind
 from undaunted._driver import Attempt, Call, Hooks, Plan, Target
-from undaunted._options import OnFailure, RetryOn, check_store, listed, price_list, warn_if_unpriced
-from undaunted._policy import Settings, warn_if_set
+from undaunted._options import OnFailure, RetryOn, listed, price_list, warn_if_unpriced
+from undaunted._policy import Settings
 from undaunted.adk._call_ids import adapt_call_ids
 from undaunted.adk._history import mended
 from undaunted.adk._private import ModelGroup
@@ -79,9 +79,7 @@ class ResilientLlm(ModelGroup):
         if hold not in ("tool-calls", "everything"):
             raise ValueError(f"hold must be 'tool-calls' or 'everything', not {hold!r}")
         fallbacks = listed("fallbacks", fallbacks, "models")
-        check_store(store)
-        if "://" not in str(store):
-            warn_if_set("ResilientLlm", {"store": store}, ["store"], "only a Redis store shares gates")
+        options.check_model_store("ResilientLlm", store)
         models = [LLMRegistry.new_llm(each) if isinstance(each, str) else each for each in (model, *fallbacks)]
         super().__init__(model=models[0].model)
         self._policy = options.model_policy(policy, settings)

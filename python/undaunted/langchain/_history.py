@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from undaunted._agent.history import Faults, repaired
+from undaunted._agent.history import Faults, repaired, without_reasoning
 
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 
@@ -16,10 +16,7 @@ def mended(messages: list[AnyMessage], faults: Faults) -> list[AnyMessage] | Non
     """The history without these faults, or `None` if it has none of them. The messages themselves are not changed."""
     result = _paired(messages, faults)
     if faults.reasoning:
-        without_unsigned = [_without_reasoning(message, unsigned_only=True) for message in result]
-        # Signed reasoning is worth keeping, so it goes only if nothing else can be at fault.
-        is_enough = without_unsigned != result
-        result = without_unsigned if is_enough else [_without_reasoning(it, unsigned_only=False) for it in result]
+        result = without_reasoning(result, _without_reasoning)
     if faults.empty or faults.reasoning:
         result = [kept for message in result for kept in _without_blanks(message)]
     return None if result == messages else result

@@ -16,7 +16,7 @@ from undaunted._agent import options
 from undaunted._agent.history import OnBrokenHistory, repairs
 from undaunted._agent.mentions import Mentions
 from undaunted._agent.selection import Names, fallbacks_by_tool
-from undaunted._agent.stream import HOLDS, Hold
+from undaunted._agent.stream import Hold, check_hold
 from undaunted._agent.tools import ToolRules
 from undaunted._agent.writes import Labels, MissingArgument, PerTool, Scope, WriteRules
 from undaunted._options import OnFailure, RetryOn, listed, price_list
@@ -109,8 +109,7 @@ class ResilienceMiddleware(Middleware):
         **settings: Unpack[Settings],
     ) -> None:
         super().__init__()
-        if hold not in HOLDS:
-            raise ValueError(f"hold must be one of {', '.join(map(repr, HOLDS))}, not {hold!r}")
+        check_hold(hold)
         if isinstance(fallbacks, Mapping):
             raise TypeError("fallbacks is a list of models; a tool's fallbacks go in tool_fallbacks")
         self._tool_fallbacks = fallbacks_by_tool("tool_fallbacks", tool_fallbacks)

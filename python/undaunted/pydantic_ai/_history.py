@@ -16,7 +16,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from undaunted._agent.history import Faults, repaired, tokens_in
+from undaunted._agent.history import Faults, repaired, tokens_in, without_reasoning
 from undaunted._native import keep_history
 from undaunted.pydantic_ai._request import contents_of
 
@@ -35,9 +35,7 @@ def mended(messages: list[ModelMessage], faults: Faults) -> list[ModelMessage] |
     """The history without these faults, or `None` if it has none of them. The messages themselves are not changed."""
     result = _paired(messages, faults)
     if faults.reasoning:
-        without_unsigned = [_without_thinking(message, unsigned_only=True) for message in result]
-        is_enough = without_unsigned != result
-        result = without_unsigned if is_enough else [_without_thinking(it, unsigned_only=False) for it in result]
+        result = without_reasoning(result, _without_thinking)
     if faults.empty or faults.reasoning:
         result = [message for message in map(_without_blanks, result) if message.parts]
     return None if result == messages else result
