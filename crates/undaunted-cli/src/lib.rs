@@ -37,8 +37,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     cli.run().unwrap_or_else(|error| {
-        let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
-        eprintln!("error: {}", causes.join(": "));
+        eprintln!("error: {}", text::with_causes(&error));
         if let Some(help) = error.help() {
             eprintln!("help: {help}");
         }

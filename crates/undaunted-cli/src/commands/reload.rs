@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use crate::config::{Config, Server};
 use crate::proxy::Proxy;
+use crate::text::with_causes;
 
 /// SIGHUP, caught from the moment that this is made.
 pub(super) struct Hangups {
@@ -35,8 +36,10 @@ impl Hangups {
             match proxy.reload(load().and_then(|config| follow(at_start, config))) {
                 Ok(()) => tracing::info!("the configuration was reloaded"),
                 Err(error) => {
-                    let causes: Vec<_> = error.chain().map(ToString::to_string).collect();
-                    tracing::error!("the configuration was not reloaded, so the old one stays: {}", causes.join(": "));
+                    tracing::error!(
+                        "the configuration was not reloaded, so the old one stays: {}",
+                        with_causes(&error)
+                    );
                 }
             }
         }

@@ -30,6 +30,7 @@ use crate::proxy::route::{LastPlan, Route};
 use crate::proxy::sdk::Caller;
 use crate::proxy::shared::{Options, Shared};
 use crate::sync::lock;
+use crate::text::with_causes;
 
 /// How many base URLs an engine keeps a route ready for.
 const MOST_ROUTES: usize = 64;
@@ -106,7 +107,7 @@ impl Engine {
             routes => routes.iter().find(|route| route.dialect == dialect_of(&head.headers)).unwrap_or(&routes[0]),
         };
         let address = Address::of(template.dialect, &head.method, &head.uri, base_url.as_deref())?;
-        let route = started.route(template, &address).map_err(describe)?;
+        let route = started.route(template, &address).map_err(|error| with_causes(&error))?;
 
         let mailbox = Arc::new(Mailbox { state: Mutex::default(), changes: Default::default(), host: waker });
         let origin = address.target.url.origin().ascii_serialization();
@@ -128,7 +129,7 @@ impl Engine {
         self.started.get(|| {
             let config = Config { routes: Vec::new(), ..self.config.clone() };
             let options = Options { store: self.store.clone(), ..Options::new(config, HttpClient::direct()) };
-            let shared = Arc::new(Shared::new(options).map_err(describe)?);
+            let shared = Arc::new(Shared::new(options).map_err(|error| with_causes(&error))?);
             Ok(Started { shared, routes: Mutex::new(LruCache::new(MOST_ROUTES)) })
         })
     }
@@ -151,10 +152,6 @@ fn runtime() -> Result<Arc<Runtime>, String> {
     let runtime =
         RUNTIME.get(|| Builder::new_multi_thread().worker_threads(1).thread_name("undaunted").enable_all().build());
     runtime.map_err(|error| format!("cannot start the engine's thread: {error}"))
-}
-
-fn describe(error: miette::Report) -> String {
-    error.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// An error repeats no URL or value, which may hold a key.
